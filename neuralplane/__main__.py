@@ -1,0 +1,5 @@
+import sys
+
+from neuralplane.cli import main
+
+sys.exit(main())

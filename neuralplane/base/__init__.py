@@ -1,0 +1,1 @@
+"""Shared by all stages; knows none of them."""

@@ -1,0 +1,38 @@
+"""What every capture format is read into. Pixels are read only on demand."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One upright image and its camera. The readers return the image as a pinhole camera with `intrinsics` saw it."""
+
+    name: str
+    width: int
+    height: int
+    intrinsics: np.ndarray  # (3, 3)
+    world_from_camera: np.ndarray  # (4, 4), finite and rigid, in the capture's own frame and unit
+    read_colour: Callable[[], np.ndarray]  # (height, width, 3) RGB bytes; raises NeuralPlaneError if broken
+    read_valid: Callable[[], np.ndarray] | None = None  # (height, width) bool; False where masked or outside the lens
+    read_depth: Callable[[], np.ndarray] | None = None  # float32 z in the poses' unit, 0 if unknown; any size, same view
+
+
+@dataclass(frozen=True)
+class Dropped:
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Capture:
+    frames: tuple[Frame, ...]  # in time order
+    format: str
+    fingerprint: str  # changes when the cameras or the colour images do; not when the capture is moved or copied
+    metric: bool  # whether the poses are known to be in metres
+    source: Path | None = None
+    dropped: tuple[Dropped, ...] = ()
+    notes: tuple[str, ...] = ()  # choices that the reader made and the user should hear of

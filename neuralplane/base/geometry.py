@@ -1,0 +1,52 @@
+"""Conventions, and the geometry that all stages share.
+
+Lengths are metres. Cameras use OpenCV axes: x right, y down, z forward. The centre of the top-left pixel is (0, 0).
+Depth is z, not the length of the ray. A pose is named by what it maps, as in `world_from_camera`.
+A plane is (n, d) with n·x + d = 0, where the unit normal n points to the side from which the plane was seen.
+"""
+
+import numpy as np
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scale along the last axis to length 1. Zero vectors stay zero."""
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-12)
+
+
+def transform(target_from_source: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return points @ target_from_source[:3, :3].T + target_from_source[:3, 3]
+
+
+def resize_intrinsics(intrinsics: np.ndarray, size: tuple[int, int], new_size: tuple[int, int]) -> np.ndarray:
+    """Intrinsics (..., 3, 3) of the same image resized from `size` to `new_size`, both (width, height)."""
+    x, y = new_size[0] / size[0], new_size[1] / size[1]
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]]) @ intrinsics
+
+
+def pixel_rays(intrinsics: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """The point at depth 1 behind each pixel, (height, width, 3), in the camera's frame."""
+    u, v = np.meshgrid(np.arange(size[0]), np.arange(size[1]))
+    return (np.dstack([u, v, np.ones_like(u)]) @ np.linalg.inv(intrinsics).T).astype(np.float32)
+
+
+def project(intrinsics: np.ndarray, world_from_camera: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pixels (..., 2) and depths (...) of world points. Pixels mean nothing where the depth is not positive."""
+    image = (points - world_from_camera[:3, 3]) @ (world_from_camera[:3, :3] @ intrinsics.T)
+    depth = image[..., 2]
+    return image[..., :2] / depth[..., None].clip(1e-6), depth
+
+
+def fit_plane(points: np.ndarray, towards: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, float]:
+    """The least-squares plane through the centroid, its normal on the side of `towards`."""
+    centre = np.average(points, axis=0, weights=weights)
+    spread = points - centre
+    weighted = spread if weights is None else spread * weights[:, None]
+    normal = np.linalg.eigh(weighted.T @ spread)[1][:, 0]
+    normal = normal if normal @ towards >= 0 else -normal
+    return normal, float(-normal @ centre)
+
+
+def plane_axes(normal: np.ndarray) -> np.ndarray:
+    """Two unit vectors (2, 3) in the plane, whose cross product is the normal."""
+    first = unit(np.cross(np.eye(3)[np.abs(normal).argmin()], normal))
+    return np.stack([first, np.cross(normal, first)])

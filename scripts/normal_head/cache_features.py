@@ -1,0 +1,105 @@
+"""Cache DINOv2 features and targets for the normal head, one file a sample. An interrupted run resumes.
+
+usage: cache_features.py nyu NYU_DIR CACHE_DIR
+       cache_features.py generated ROOM_COUNT CACHE_DIR
+"""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from safetensors.torch import save_file
+from scipy.spatial.transform import Rotation
+from tqdm import tqdm
+
+from neuralplane.base.geometry import pixel_rays, resize_intrinsics, unit
+from neuralplane.image_priors.network import PATCH, UPSAMPLING, Backbone, patch_rays
+
+GRID = 28, 21
+IMAGE_SIZE = GRID[0] * PATCH, GRID[1] * PATCH
+TARGET_SIZE = GRID[0] * UPSAMPLING, GRID[1] * UPSAMPLING
+NYU_INTRINSICS = np.array([[518.86, 0, 325.58], [0, 519.47, 253.74], [0, 0, 1]])  # at 640 × 480
+
+
+class Sample(NamedTuple):
+    name: str
+    image: np.ndarray  # at IMAGE_SIZE
+    intrinsics: np.ndarray  # at IMAGE_SIZE
+    targets: np.ndarray  # at TARGET_SIZE: normal (3), log depth, weight of the normal, weight of the depth
+
+
+def fit_normals(depth: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Normals of 8-bit depth from the widest window that is flat to within the rounding, and how far to trust each."""
+    inverse = 1 / depth
+    x, y = rays[..., 0].astype(float), rays[..., 1].astype(float)
+    normals, weight = np.zeros(rays.shape), np.zeros(depth.shape)
+    for window, trust in ((7, 0.35), (13, 0.7), (23, 1.0), (41, 1.0)):
+        products = x, y, inverse, x * x, y * y, x * inverse, y * inverse, inverse * inverse
+        mx, my, mi, xx, yy, xi, yi, ii = (cv2.blur(product, (window, window)) for product in products)
+        a, b = (xi - mx * mi) / (xx - mx * mx), (yi - my * mi) / (yy - my * my)
+        residual = np.sqrt((ii - mi * mi - a * (xi - mx * mi) - b * (yi - my * mi)).clip(0)) / mi**2
+        flat = (residual < 0.4 + 3e-5 * depth**2) | (window == 7)
+        normals[flat] = -unit(np.dstack([a, b, mi - a * mx - b * my]))[flat]
+        weight[flat] = trust
+    return normals, weight
+
+
+def jitter_colour(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    toned = (image / 255) ** np.exp(rng.uniform(-0.7, 0.6)) * rng.uniform(0.9, 1.1, 3) * 255
+    return cv2.GaussianBlur(toned.clip(0, 255).astype(np.uint8), (0, 0), rng.uniform(0.1, 1.0))
+
+
+def nyu_sample(folder: Path, number: int, turned: bool) -> Sample:
+    """One image as a virtual camera sees it: plain, or mirrored against the plain one, zoomed, turned and tinted."""
+    rng = np.random.default_rng([number, turned])
+    image = cv2.imread(str(folder / f"color/{number:05}.jpg"))[..., ::-1]
+    depth = cv2.imread(str(next(folder.glob(f"depth/{number:05}.*"))), cv2.IMREAD_GRAYSCALE).clip(1).astype(float)
+    depth_intrinsics = np.diag([0.5, 0.5, 1]) @ NYU_INTRINSICS
+    normals, weight = fit_normals(depth, pixel_rays(depth_intrinsics, (320, 240)))
+    reliable = np.zeros_like(depth)
+    reliable[22:-6, 21:-19] = 1
+
+    zoom = rng.uniform(1.15, 1.6) if turned else 1.07
+    intrinsics = np.array([[318 * zoom, 0, 195.5], [0, 318 * zoom, 146.5], [0, 0, 1]])
+    angles = rng.uniform(-1, 1, 3) * [22 * (zoom - 1), 22 * (zoom - 1), 18] if turned else np.zeros(3)
+    mirror = np.diag([-1 if (number + turned) % 2 else 1, 1, 1])
+    old_from_new = Rotation.from_euler("xyz", angles, degrees=True).as_matrix() @ mirror
+
+    def warp(values: np.ndarray, source: np.ndarray, size: tuple[int, int], flags: int, border: int) -> np.ndarray:
+        homography = source @ old_from_new @ np.linalg.inv(resize_intrinsics(intrinsics, IMAGE_SIZE, size))
+        return cv2.warpPerspective(values, homography, size, flags=flags | cv2.WARP_INVERSE_MAP, borderMode=border)
+
+    colour_intrinsics = resize_intrinsics(NYU_INTRINSICS, (640, 480), (448, 336))
+    image = warp(image, colour_intrinsics, IMAGE_SIZE, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
+    layers = np.dstack([normals @ old_from_new, np.log(depth)]), np.dstack([weight * reliable, reliable])
+    targets = np.dstack([warp(x, depth_intrinsics, TARGET_SIZE, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT) for x in layers])
+    rays = pixel_rays(resize_intrinsics(intrinsics, IMAGE_SIZE, TARGET_SIZE), TARGET_SIZE)
+    targets[..., 3] -= np.log(rays @ old_from_new[2])
+    return Sample(f"nyu-{number:05}-{turned:d}", jitter_colour(image, rng) if turned else image, intrinsics, targets)
+
+
+def nyu_samples(folder: Path, cache: Path) -> Iterator[Sample]:
+    for turned in (False, True):
+        for number in sorted(int(path.stem) for path in (folder / "color").iterdir()):
+            if not (cache / f"nyu-{number:05}-{turned:d}.safetensors").exists():
+                yield nyu_sample(folder, number, turned)
+
+
+def main(kind: str, source: str, cache: Path) -> None:
+    cache.mkdir(parents=True, exist_ok=True)
+    backbone = Backbone()
+    for sample in tqdm(nyu_samples(Path(source), cache), mininterval=20):
+        tensors = {
+            "features": backbone(sample.image[None], GRID)[0].half(),
+            "rays": patch_rays(sample.intrinsics, IMAGE_SIZE, GRID),
+            "targets": torch.from_numpy(sample.targets).half(),
+        }
+        save_file({name: x.contiguous() for name, x in tensors.items()}, cache / f"{sample.name}.safetensors")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], sys.argv[2], Path(sys.argv[3]))
