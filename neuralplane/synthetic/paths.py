@@ -1,0 +1,87 @@
+"""Poses of a hand-held camera, as `world_from_camera`."""
+
+import numpy as np
+import shapely
+from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.transform import Rotation
+
+from neuralplane.base.geometry import unit
+from neuralplane.synthetic.scene import RoomSpace, Scene
+
+_LEVEL_FROM_CAMERA = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])  # looking along x, with z up
+_STEP_M = 0.02
+_METRES_PER_RADIAN = 1.5  # turning by a radian changes the view about as much as moving this far
+
+
+def _poses(positions: np.ndarray, yaw: np.ndarray, pitch: np.ndarray, roll: np.ndarray) -> np.ndarray:
+    """Poses (N, 4, 4) from angles in radians. A positive pitch looks up."""
+    poses = np.tile(np.eye(4), (len(positions), 1, 1))
+    poses[:, :3, :3] = Rotation.from_euler("ZYX", np.column_stack([yaw, -pitch, roll])).as_matrix() @ _LEVEL_FROM_CAMERA
+    poses[:, :3, 3] = positions
+    return poses
+
+
+def random_view(scene: Scene, rng: np.random.Generator) -> np.ndarray:
+    """A pose in free space, 0.9 to 1.9 m high and pitched from 55° down to 30° up, with some depth in front of it."""
+    space = scene.spaces[rng.integers(len(scene.spaces))]
+    for _ in range(100):
+        x, y = rng.uniform(*np.reshape(space.standing.bounds, (2, 2)), (64, 2)).T
+        free = np.flatnonzero(shapely.contains_xy(space.standing, x, y))
+        if len(free) == 0:
+            continue
+        position = np.array([[x[free[0]], y[free[0]], rng.uniform(0.9, 1.9)]])
+        angles = np.radians([rng.uniform(0, 360), rng.triangular(-55, -15, 30), rng.triangular(-10, 0, 10)])
+        pose = _poses(position, *angles[:, None])[0]
+        if scene.cast(position[0], pose[None, :3, 2])[1][0] > rng.uniform(0.7, 2.2):
+            break
+    return pose
+
+
+def walk(scene: Scene, frames: int) -> np.ndarray:
+    """A scan (frames, 4, 4) that circles each room sideways, looking across it and nodding from floor to ceiling."""
+    legs: list[np.ndarray] = []  # rows of x, y and yaw
+    for space in scene.spaces:
+        loop = _loop(space, legs[-1][-1, :2] if legs else None)
+        if legs:
+            legs.append(_straight(legs[-1][-1], loop[0]))
+        legs.append(loop)
+        for point in space.way_out:
+            heading = np.arctan2(*(space.way_out[1] - space.way_out[0])[::-1])
+            legs.append(_straight(legs[-1][-1], np.array([*point, heading])))
+    track = np.vstack(legs)
+    track[:, 2] = np.unwrap(track[:, 2])
+    track = gaussian_filter1d(track, 6, axis=0, mode="nearest")
+    effort = np.concatenate([[0], np.linalg.norm(np.diff(track, axis=0) * [1, 1, _METRES_PER_RADIAN], axis=1).cumsum()])
+    along = np.linspace(0, effort[-1], frames)
+    x, y, yaw = (np.interp(along, effort, values) for values in track.T)
+    nod = np.sin(along * 2 * np.pi / 2.9)
+    height = 1.5 + 0.1 * np.sin(along * 1.3) - 0.05 * nod
+    return _poses(np.column_stack([x, y, height]), yaw, np.radians(-9 + 17 * nod), np.radians(2) * np.sin(along * 1.7))
+
+
+def _loop(space: RoomSpace, entry: np.ndarray | None) -> np.ndarray:
+    """At least once round a room's ellipse, facing its centre. It ends opposite the way out, and so facing it."""
+
+    def bearing(point: np.ndarray) -> float:
+        return float(np.arctan2(*((point - space.centre) / space.radii)[::-1]))
+
+    start = 0.0 if entry is None else bearing(entry)
+    turn = 2 * np.pi + ((bearing(space.way_out[0]) - start) % np.pi if len(space.way_out) else 0)
+    angles = start + np.arange(0, turn, _STEP_M / _METRES_PER_RADIAN)
+    return np.column_stack(
+        [space.centre + space.radii * np.column_stack([np.cos(angles), np.sin(angles)]), angles + np.pi]
+    )
+
+
+def _straight(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    change = np.array([*(end - start)[:2], (end[2] - start[2] + np.pi) % (2 * np.pi) - np.pi])
+    steps = int(np.linalg.norm(change * [1, 1, _METRES_PER_RADIAN]) / _STEP_M) + 2
+    return np.linspace(start, start + change, steps)
+
+
+def orbit(scene: Scene, frames: int) -> np.ndarray:
+    """An arc (frames, 4, 4) of 110°, about 1.3 m from the middle of the first room and looking down at it."""
+    share, target = np.linspace(0, 1, frames), np.array([*scene.spaces[0].centre, 0.5])
+    angle, radius = np.radians(35 + 110 * share), 1.3 + 0.08 * np.sin(7 * share)
+    offsets = np.column_stack([radius * np.cos(angle), radius * np.sin(angle), 0.9 + 0.12 * np.sin(9 * share)])
+    return _poses(target + offsets, angle + np.pi, np.arcsin(-unit(offsets)[:, 2]), np.radians(2) * np.sin(11 * share))
