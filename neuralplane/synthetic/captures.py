@@ -4,6 +4,7 @@ import hashlib
 from functools import lru_cache, partial
 from io import BytesIO
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 from PIL import Image
@@ -18,6 +19,7 @@ from neuralplane.synthetic.scene import Scene
 NOISE_LEVELS = 1.2  # standard deviation, of 255
 EXPOSURE_SWING = 0.04
 _KEPT_FRAMES = 128
+_RENDERING = Lock()  # Numba's fallback thread pool aborts the process if two threads enter it at once
 
 
 def render_capture(
@@ -36,7 +38,8 @@ def render_capture(
         return colour.round().clip(0, 255).astype(np.uint8), rendering.depth
 
     def read(number: int, layer: int) -> np.ndarray:
-        return record(number)[layer].copy()
+        with _RENDERING:
+            return record(number)[layer].copy()
 
     frames = (
         Frame(str(i), *size, intrinsics, pose, partial(read, i, 0), read_depth=partial(read, i, 1))

@@ -37,7 +37,7 @@ _CUBE = np.array(
 )
 
 
-def placement(position: Sequence[float], yaw: float = 0.0, tilt: float = 0.0) -> np.ndarray:
+def placement(position: Sequence[float] | np.ndarray, yaw: float = 0.0, tilt: float = 0.0) -> np.ndarray:
     """A rigid transform that tilts about x, turns about z and then moves."""
     c, s, ct, st = np.cos(yaw), np.sin(yaw), np.cos(tilt), np.sin(tilt)
     x, y, z = position

@@ -153,9 +153,9 @@ def window(builder: Builder, rng: Generator, wall: Wall, patch: Patch, trim: Mat
     wall.taken.append(patch.grown(0.1))
     if rng.random() < 0.4:
         ribs = materials.paint(rng, trim.colour)._replace(
-            pattern=materials.STRIPES, second=(0.65, 0.65, 0.63), cell_m=(0.045, 1.0)
+            pattern=materials.STRIPES, second=(0.65, 0.65, 0.63), cell_m=(0.04, 1.0)
         )
-        slab(builder, wall, Patch(left + 0.1, right - 0.1, 0.15, bottom - 0.12), 0.03, 0.1, trim, ribs)
+        slab(builder, wall, Patch(left + 0.1, right - 0.1, 0.15, bottom - 0.12), 0.01, 0.055, trim, ribs)
     if rng.random() < 0.45:
         cloth, hem = materials.fabric(rng), rng.choice([0.05, bottom - 0.15])
         for x in (left - 0.25, right - 0.15):

@@ -48,7 +48,7 @@ def clutter(
 
 
 def _clutter_on(builder: Builder, rng: Generator, frame: np.ndarray, size: Size) -> None:
-    clutter(builder, rng, frame @ placement((0, 0, size[2])), size[0], size[1], int(rng.integers(2 + 3 * size[0])))
+    clutter(builder, rng, frame @ placement((0, 0, size[2])), size[0], size[1], int(rng.integers(int(2 + 3 * size[0]))))
 
 
 def _legs(builder: Builder, frame: np.ndarray, size: Size, side: float, inset: float, material: Material) -> None:
@@ -56,30 +56,25 @@ def _legs(builder: Builder, frame: np.ndarray, size: Size, side: float, inset: f
         builder.box(frame, (x, y, 0), (x + side, y + side, size[2]), material)
 
 
-def cupboard(builder: Builder, rng: Generator, frame: np.ndarray, size: Size, material: Material, rows: int = 1) -> int:
-    """A carcass with doors or drawers, whose fronts are one plane. Returns that plane's id."""
+def cupboard(
+    builder: Builder, rng: Generator, frame: np.ndarray, size: Size, material: Material, rows: int = 1
+) -> None:
+    """A carcass with doors or, given several rows, drawers. The gaps are drawn, as real ones would alias."""
     width, depth, height = size
-    builder.box(frame, (0, 0, 0), (width, depth - 0.045, height), material)
-    builder.panel(
-        frame,
-        (width - 0.01, depth - 0.044, 0.01),
-        [(0.02 - width, 0, 0), (0, 0, height - 0.02)],
-        Material((0.2, 0.18, 0.16)),
+    columns, handle = max(1, round(width / (0.5 if rows == 1 else 0.7))), materials.metal(rng)
+    wide, tall = width / columns, height / rows
+    front = material._replace(
+        pattern=materials.BLOCKS,
+        second=(0.15, 0.14, 0.13),
+        cell_m=(wide, tall),
+        corner_m=(-frame[:3, 0] @ frame[:3, 3], frame[2, 3]),
+        noise_m=(min(material.noise_m), max(material.noise_m)) if rows == 1 else material.noise_m,
     )
-    handle, plane = materials.metal(rng), None
-    columns = pairwise(np.linspace(0, width, max(1, round(width / (0.5 if rows == 1 else 0.7))) + 1))
-    for (column, (left, right)), (low, high) in product(enumerate(columns), pairwise(np.linspace(0, height, rows + 1))):
-        leaf = material._replace(noise_m=material.noise_m[:: -1 if rows == 1 else 1], seed=material.seed + column)
-        origin, edges = (
-            (right - 0.003, depth - 0.04, low + 0.003),
-            [(left - right + 0.006, 0, 0), (0, 0, high - low - 0.006)],
-        )
-        plane = builder.panel(frame, origin, edges, leaf, plane=plane)
-        x = (left + right) / 2 if rows > 1 else left + 0.05 if column % 2 else right - 0.05
-        z, (dx, dz) = (low + high) / 2, (0.07, 0.007) if rows > 1 else (0.007, 0.07)
+    builder.box(frame, (0, 0, 0), (width, depth - 0.04, height), material, front)
+    dx, dz = (0.07, 0.007) if rows > 1 else (0.007, 0.07)
+    for column, row in product(range(columns), range(rows)):
+        x, z = wide * (column + (0.5 if rows > 1 else 0.1 if column % 2 else 0.9)), tall * (row + 0.5)
         builder.box(frame, (x - dx, depth - 0.042, z - dz), (x + dx, depth - 0.015, z + dz), handle)
-    assert plane is not None
-    return plane
 
 
 def wardrobe(builder: Builder, rng: Generator, frame: np.ndarray, size: Size) -> None:

@@ -99,7 +99,7 @@ class Layout:
                 return self.put(piece, frame, size)
 
     def random_frame(self) -> np.ndarray:
-        x, y = self.rng.uniform(*np.reshape(self.outline.bounds, (2, 2)))
+        x, y = self.rng.uniform(self.outline.bounds[:2], self.outline.bounds[2:], 2)
         yaw = self.rng.uniform(0, 2 * np.pi) if self.rng.random() < 0.45 else self.rng.integers(4) * np.pi / 2
         return placement((x, y, 0), yaw)
 
@@ -133,7 +133,7 @@ class Layout:
     def light(self) -> RoomLight:
         """Daylight at the windows and warmer lamps under the ceiling."""
         rng, lamps = self.rng, []
-        level, direct, warmth = rng.uniform(0.8, 1.45), rng.uniform(0.7, 1.5), rng.uniform(0, 0.22)
+        level, direct, warmth = rng.uniform(0.6, 1.15), rng.uniform(0.9, 1.9), rng.uniform(0, 0.22)
         for x, y, z in self.windows[: LAMPS_PER_ROOM - 1]:
             power = level * direct * rng.uniform(0.5, 1.1)
             lamps.append(Lamp((x, y, z), (0.93 * power, power, 1.08 * power), 0.35))

@@ -114,10 +114,10 @@ def _sample(
                 cosine = dot(ray, normal)
                 ray = scaled(ray, np.sign(cosine))
                 hit, distance = trace(nodes, faces, holes, stack, point, ray, OCCLUSION_RANGE_M)
-                shade += (0.25 + abs(cosine)) * (1 - distance / OCCLUSION_RANGE_M) / (0.75 * AMBIENT_RAYS)
+                shade += (0.25 + abs(cosine)) * (1 - (distance / OCCLUSION_RANGE_M) ** 2) / (0.75 * AMBIENT_RAYS)
                 buried |= hit != MISS and dot(vector(faces[hit]["normal"]), ray) > 0
             slope = ambient[room, 3], ambient[room, 4], ambient[room, 5]
-            light = scaled(row(ambient, room), max(0.1, 1 - 0.85 * shade) * (1 + dot(normal, slope)))
+            light = scaled(row(ambient, room), max(0.1, 1 - 0.8 * shade) * (1 + dot(normal, slope)))
             for lamp in range(0 if buried else lamps.shape[1]):
                 centre = lamps[room, lamp, 0], lamps[room, lamp, 1], lamps[room, lamp, 2]
                 colour = lamps[room, lamp, 3], lamps[room, lamp, 4], lamps[room, lamp, 5]

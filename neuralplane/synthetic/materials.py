@@ -21,6 +21,7 @@ class Material(NamedTuple):
     noise_m: tuple[float, float] = (0.1, 0.1)  # size of its coarsest octave
     glow: float = 0.0  # if positive, the surface shines this brightly and ignores the lighting
     seed: int = 0
+    corner_m: tuple[float, float] = (0.0, 0.0)  # where a block starts, along the texture's axes
 
 
 MATERIAL = np.dtype(
@@ -35,6 +36,7 @@ MATERIAL = np.dtype(
         ("noise_m", float, 2),
         ("glow", float),
         ("seed", int),
+        ("corner_m", float, 2),
     ]
 )
 
@@ -52,13 +54,13 @@ def white(rng: np.random.Generator) -> Colour:
 
 
 def pastel(rng: np.random.Generator) -> Colour:
-    hue = rng.uniform(0.06, 0.15) if rng.random() < 0.6 else rng.random()
+    hue = rng.uniform(0.06, 0.15) if rng.random() < 0.65 else rng.uniform(0, 0.65)
     return colorsys.hsv_to_rgb(hue, rng.uniform(0.05, 0.3), rng.uniform(0.62, 0.92))
 
 
 def muted(rng: np.random.Generator) -> Colour:
-    hue = rng.choice([0.0, 0.07, 0.1, 0.58, 0.62, rng.random()]) % 1
-    return colorsys.hsv_to_rgb(hue, rng.uniform(0, 0.8) ** 2, rng.uniform(0.22, 0.8))
+    hue = rng.choice([0.0, 0.07, 0.1, 0.58, 0.62, rng.uniform(0, 0.7)])
+    return colorsys.hsv_to_rgb(hue, rng.uniform(0.1, 0.72) ** 2, rng.uniform(0.22, 0.8))
 
 
 def paint(rng: np.random.Generator, colour: Colour) -> Material:
@@ -148,9 +150,9 @@ def book_spines(rng: np.random.Generator) -> Material:
 
 def outdoors(rng: np.random.Generator) -> Material:
     """What a window shows: a bright blur, or blinds."""
-    glow = rng.uniform(1.2, 4)
+    glow = rng.uniform(1.6, 5)
     if rng.random() < 0.3:
-        return Material(white(rng), (0.6, 0.6, 0.6), BLOCKS, (50.0, 0.05), 0.05, glow=glow / 2, seed=_seed(rng))
+        return Material(white(rng), (0.6, 0.6, 0.6), BLOCKS, (50.0, 0.05), 0.05, glow=glow, seed=_seed(rng))
     return Material((0.88, 0.94, 1.0), noise=rng.uniform(0.05, 0.4), noise_m=(0.6, 0.6), glow=glow, seed=_seed(rng))
 
 

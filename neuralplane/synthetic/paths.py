@@ -5,10 +5,11 @@ import shapely
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
-from neuralplane.base.geometry import unit
+from neuralplane.base.geometry import pixel_rays, unit
 from neuralplane.synthetic.scene import RoomSpace, Scene
 
 _LEVEL_FROM_CAMERA = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])  # looking along x, with z up
+_PROBES = pixel_rays(np.array([[6, 0, 3], [0, 6, 2], [0, 0, 1]]), (7, 5)).reshape(-1, 3)
 _STEP_M = 0.02
 _METRES_PER_RADIAN = 1.5  # turning by a radian changes the view about as much as moving this far
 
@@ -22,17 +23,19 @@ def _poses(positions: np.ndarray, yaw: np.ndarray, pitch: np.ndarray, roll: np.n
 
 
 def random_view(scene: Scene, rng: np.random.Generator) -> np.ndarray:
-    """A pose in free space, 0.9 to 1.9 m high and pitched from 55° down to 30° up, with some depth in front of it."""
+    """A pose in free space, 0.9 to 1.9 m high and pitched from 55° down to 30° up, seldom facing only a near wall."""
     space = scene.spaces[rng.integers(len(scene.spaces))]
+    bounds = space.standing.bounds
     for _ in range(100):
-        x, y = rng.uniform(*np.reshape(space.standing.bounds, (2, 2)), (64, 2)).T
+        x, y = rng.uniform(bounds[:2], bounds[2:], (64, 2)).T
         free = np.flatnonzero(shapely.contains_xy(space.standing, x, y))
         if len(free) == 0:
             continue
         position = np.array([[x[free[0]], y[free[0]], rng.uniform(0.9, 1.9)]])
         angles = np.radians([rng.uniform(0, 360), rng.triangular(-55, -15, 30), rng.triangular(-10, 0, 10)])
         pose = _poses(position, *angles[:, None])[0]
-        if scene.cast(position[0], pose[None, :3, 2])[1][0] > rng.uniform(0.7, 2.2):
+        hits, depths = scene.cast(position[0], _PROBES @ pose[:3, :3].T)
+        if np.median(depths) > rng.uniform(0.7, 2.2) and len(set(scene.faces["surface"][hits])) > rng.uniform(1, 10):
             break
     return pose
 
@@ -66,15 +69,19 @@ def _loop(space: RoomSpace, entry: np.ndarray | None) -> np.ndarray:
         return float(np.arctan2(*((point - space.centre) / space.radii)[::-1]))
 
     start = 0.0 if entry is None else bearing(entry)
-    turn = 2 * np.pi + ((bearing(space.way_out[0]) - start) % np.pi if len(space.way_out) else 0)
-    angles = start + np.arange(0, turn, _STEP_M / _METRES_PER_RADIAN)
+    extra = _shortest_turn(bearing(space.way_out[0]) + np.pi - start) if len(space.way_out) else 0.0
+    angles = start + np.copysign(np.arange(0, 2 * np.pi + abs(extra), _STEP_M / _METRES_PER_RADIAN), extra)
     return np.column_stack(
         [space.centre + space.radii * np.column_stack([np.cos(angles), np.sin(angles)]), angles + np.pi]
     )
 
 
+def _shortest_turn(angle: float) -> float:
+    return (angle + np.pi) % (2 * np.pi) - np.pi
+
+
 def _straight(start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    change = np.array([*(end - start)[:2], (end[2] - start[2] + np.pi) % (2 * np.pi) - np.pi])
+    change = np.array([*(end - start)[:2], _shortest_turn(end[2] - start[2])])
     steps = int(np.linalg.norm(change * [1, 1, _METRES_PER_RADIAN]) / _STEP_M) + 2
     return np.linspace(start, start + change, steps)
 

@@ -60,8 +60,10 @@ def generate_room(seed: int, *, rooms: int = 1) -> Scene:
     )
     layouts = [Layout(builder, rng, plan, height, _wall_finishes(rng, len(plan))) for plan in plans]
     ways_out = [_join(*pair, number, trim) for number, pair in enumerate(pairwise(layouts))]
-    floor_id, lights = None, []
-    for builder.room, layout in enumerate(layouts):  # noqa: B020
+    named: dict[str, int] = {}
+    lights = []
+    for number, layout in enumerate(layouts):
+        builder.room = number
         ceiling = materials.paint(rng, materials.white(rng))
         _shape_ceiling(layout, ceiling, may_slope=rooms == 1)
         _add_openings(layout, [wall for wall in layout.walls if _is_outer(wall, layouts)], trim)
@@ -69,10 +71,11 @@ def generate_room(seed: int, *, rooms: int = 1) -> Scene:
         _decorate(layout)
         if rng.random() < 0.12:
             ceiling = materials.tiles(rng, 0.6)._replace(colour=ceiling.colour, variety=0.03)
-        floor_id, _ = layout.close(materials.flooring(rng), ceiling, trim, rng.choice([0, 0.06, 0.09, 0.13]), floor_id)
+        floor, skirting_m = materials.flooring(rng), rng.choice([0, 0.06, 0.09, 0.13])
+        named["floor"], _ = layout.close(floor, ceiling, trim, skirting_m, named.get("floor"))
         lights.append(layout.light())
     spaces = [layout.space(way) for layout, way in zip(layouts, [*ways_out, None], strict=True)]
-    return Scene.assemble(builder, spaces, lights, {"floor": int(floor_id or 0)})
+    return Scene.assemble(builder, spaces, lights, named)
 
 
 def _rectangle(left: float, front: float, right: float, back: float) -> np.ndarray:
@@ -203,7 +206,7 @@ def _furnish(layout: Layout) -> None:
             layout.builder.box(frame, (0, 0, -0.01), (width, depth, 0.01), materials.patterned(rng))
             break
     fullness = rng.uniform(0.6, 1.2)
-    for name in (*_USES[rng.integers(len(_USES))], *rng.choice(list(_PIECES), 2)):
+    for name in (*_USES[rng.integers(len(_USES))], *rng.choice(list(_PIECES), 4)):
         if rng.random() < fullness:
             piece, least, greatest, at_wall = _PIECES[name]
             put = layout.put_against_wall if rng.random() < at_wall else layout.put_anywhere

@@ -85,6 +85,7 @@ def albedo(material: np.void, x: float, y: float, dx: float, dy: float) -> Vecto
     """The colour of a material, as displayed."""
     colour, second, seed = vector(material["colour"]), vector(material["second"]), material["seed"]
     width, height = material["cell_m"][0], material["cell_m"][1]
+    x, y = x - material["corner_m"][0], y - material["corner_m"][1]
     if material["pattern"] == BLOCKS:
         j = np.floor(y / height)
         along = x / width + material["stagger"] * _hash(0.0, j, seed)
