@@ -36,13 +36,13 @@ def _noise(x: float, y: float, blur: float, seed: int) -> float:
     """Up to four octaves of value noise. Lengths are in cells of the coarsest."""
     total, strength = 0.0, 1.0
     for octave in range(4):
-        if blur > 0.9:
+        if blur > 1.1:
             break
         i, j = np.floor(x), np.floor(y)
         a, b = (x - i) ** 2 * (3 - 2 * (x - i)), (y - j) ** 2 * (3 - 2 * (y - j))
         low = _hash(i, j, seed + octave) * (1 - a) + _hash(i + 1, j, seed + octave) * a
         high = _hash(i, j + 1, seed + octave) * (1 - a) + _hash(i + 1, j + 1, seed + octave) * a
-        total += (low * (1 - b) + high * b) * strength * _saturate(1.8 - 2 * blur)
+        total += (low * (1 - b) + high * b) * strength * _saturate(2.2 - 2 * blur)
         x, y, blur, strength = 2.3 * x + 0.37, 2.3 * y + 0.71, 2.3 * blur, 0.8 * strength
     return total
 
@@ -73,7 +73,7 @@ def _shapes(material: np.void, x: float, y: float, blur: float) -> Vector:
         kind = _hash(i, j, seed + 4)
         inside = min(width - a, height - b) if kind > 0.25 else min(width, height) - np.sqrt(a * a + b * b)
         cover = _saturate(0.5 + inside / blur) if kind > -0.5 + 0.25 * layer else 0.0
-        sharp = _saturate(2 - 4 * blur)
+        sharp = _saturate(2.4 - 2.6 * blur)
         ink = _varied(second, i, j, seed + 5, 1.5 * material["variety"] * sharp)
         colour = _mix(colour, ink, cover * sharp + (0.2 - 0.05 * layer) * (1 - sharp))
         x, y, blur = 2.1 * x + 0.9 * y + 0.3, 2.1 * y - 0.9 * x + 0.6, 2.3 * blur
