@@ -36,3 +36,4 @@ class Capture:
     source: Path | None = None
     dropped: tuple[Dropped, ...] = ()
     notes: tuple[str, ...] = ()  # choices that the reader made and the user should hear of
+    depth_fingerprint: Callable[[], str] = str  # changes when the depth does; opens the depth files, so call it late

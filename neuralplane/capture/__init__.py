@@ -1,35 +1,34 @@
-"""Files in, a `Capture` out."""
+"""Files in, a `Capture` out. docs/captures.md describes the formats."""
 
-import hashlib
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
+from neuralplane.base.capture import Capture
+from neuralplane.capture.arrays import capture_from_arrays
+from neuralplane.capture.formats import describe
+from neuralplane.capture.survey import survey
 
-from neuralplane.base.capture import Capture, Dropped, Frame
-
-
-def _colour(path: Path) -> np.ndarray:
-    return np.array(Image.open(path).convert("RGB"))
-
-
-def _depth(path: Path) -> np.ndarray:
-    return np.asarray(Image.open(path), np.float32) / 1000
+__all__ = ["capture_from_arrays", "capture_identity", "read_capture"]
 
 
 def read_capture(path: str | Path, work_dir: Path | None = None) -> Capture:
-    path = Path(path)
-    intrinsics = np.loadtxt(path / "intrinsic/intrinsic_color.txt")[:3, :3]
-    frames, dropped, digest = [], [], hashlib.sha256(intrinsics.tobytes())
-    for image in sorted(path.glob("color/*.jpg"), key=lambda file: int(file.stem)):
-        pose = np.loadtxt(path / "pose" / f"{image.stem}.txt")
-        if not np.isfinite(pose).all():
-            dropped.append(Dropped(image.name, "its pose is not finite"))
-            continue
-        u, _, vt = np.linalg.svd(pose[:3, :3])
-        pose[:3, :3] = u @ vt
-        digest.update(pose.tobytes() + image.read_bytes())
-        depth = partial(_depth, path / "depth" / f"{image.stem}.png")
-        frames.append(Frame(image.name, *Image.open(image).size, intrinsics, pose, partial(_colour, image), None, depth))
-    return Capture(tuple(frames), "ScanNet export", digest.hexdigest(), True, path, tuple(dropped))
+    """Read a capture in any known format, without writing to it.
+
+    A video or photos without poses get them from structure from motion, which takes minutes. The cameras are saved
+    in `work_dir/colmap`, where a later call for the same input finds them.
+    """
+    surveyed = survey(describe(Path(path)))
+    fingerprint = surveyed.fingerprint()
+    if surveyed.description.posed:
+        return surveyed.capture(fingerprint)
+
+    from neuralplane.capture.sfm.recovery import recover_cameras
+
+    description = recover_cameras(surveyed, fingerprint, work_dir)
+    # That the cameras were recovered from reduced, upright copies is nothing for the user to check.
+    return replace(survey(description).capture(fingerprint), notes=tuple(description.notes))
+
+
+def capture_identity(path: str | Path) -> str:
+    """The fingerprint that `read_capture` gives, without structure from motion."""
+    return survey(describe(Path(path))).fingerprint()

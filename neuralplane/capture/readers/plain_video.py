@@ -1,0 +1,18 @@
+"""A video without poses."""
+
+from functools import partial
+from pathlib import Path
+
+from neuralplane.capture.description import Description, Shot
+from neuralplane.capture.listing import VIDEO_SUFFIXES, files_named, only_file
+from neuralplane.capture.video import Video, frame_name
+
+
+def find(path: Path) -> Path | None:
+    return files_named(path, VIDEO_SUFFIXES)
+
+
+def describe(found: Path) -> Description:
+    video = Video(only_file(found, VIDEO_SUFFIXES))
+    shots = [Shot(frame_name(index), partial(video.picture, index)) for index in range(len(video))]
+    return Description("video", video.path, shots, False, posed=False, is_video=True)

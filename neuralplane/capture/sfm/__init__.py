@@ -1,0 +1,1 @@
+"""Cameras for a video or photos that came without them, by structure from motion."""

@@ -1,0 +1,39 @@
+"""Choice of the image pairs to match: neighbours in time, and images that look alike, which close loops."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from neuralplane.base.geometry import unit
+
+STEPS = (1, 2, 3, 5)
+WORDS = 32
+
+
+def choose_pairs(descriptors: Sequence[np.ndarray], alike: int) -> list[tuple[int, int]]:
+    """Each image with those STEPS later, and with the `alike` most similar of the rest."""
+    count = len(descriptors)
+    pairs = {(first, first + step) for step in STEPS for first in range(count - step)}
+    signatures = _signatures(descriptors)
+    for first, similarity in enumerate(signatures @ signatures.T):
+        ranked = (int(other) for other in np.argsort(-similarity, kind="stable"))
+        others = [other for other in ranked if abs(other - first) not in (0, *STEPS)]
+        pairs.update((min(first, other), max(first, other)) for other in others[:alike])
+    return sorted(pairs)
+
+
+def _signatures(descriptors: Sequence[np.ndarray]) -> np.ndarray:
+    """A VLAD vector for each image, over a vocabulary that is learnt from these images."""
+    from scipy.cluster.vq import kmeans, vq
+
+    sample = np.concatenate([each[::16] for each in descriptors]).astype(np.float32)
+    if len(sample) < WORDS:
+        return np.zeros((len(descriptors), 1))
+    words = kmeans(sample, sample[:: len(sample) // WORDS][:WORDS], thresh=0.5)[0]
+    signatures = np.zeros((len(descriptors), *words.shape), np.float32)
+    for signature, each in zip(signatures, descriptors, strict=True):
+        if len(each):
+            nearest = vq(each.astype(np.float32), words)[0]
+            signature[:] = unit(np.eye(len(words))[nearest].T @ (each - words[nearest]))
+    flat = signatures.reshape(len(descriptors), -1)
+    return unit(flat - flat.mean(0))
