@@ -3,8 +3,8 @@
 import numpy as np
 
 from neuralplane.base.errors import NeuralPlaneError
-from neuralplane.quality.distances import Cloud
 from neuralplane.quality.sampling import Samples
+from neuralplane.quality.search import Cloud
 
 GLANCE = 5000  # samples of each mesh that are looked at
 LARGEST_TRUTH_M = 200.0
@@ -22,7 +22,7 @@ def check_alignment(predicted: Samples, truth: Samples) -> None:
         )
 
     covered = (Cloud(predicted.points).nearest(true_points, NEAR_M)[0] < NEAR_M).mean()
-    if covered > 1 / 3:
+    if covered > 3 / 4:
         return
     is_miniature = size < true_size / TOO_SMALL and len(np.unique(predicted.plane_ids)) > 2
     if is_miniature or size > true_size * TOO_LARGE:
@@ -32,7 +32,8 @@ def check_alignment(predicted: Samples, truth: Samples) -> None:
         )
     low, high = true_points.min(axis=0) - MARGIN_M, true_points.max(axis=0) + MARGIN_M
     outside = ((points < low) | (points > high)).any(axis=1).mean()
-    if outside > 0.5:
+    # A room scaled about its corner keeps its floor and two walls in place, but nearly all of it lies outside.
+    if outside > (0.5 if covered < 1 / 3 else 0.8):
         raise NeuralPlaneError(
             f"the meshes do not share a frame: {outside:.0%} of the prediction lies outside the true room; check that "
             "they show the same scene, with the same up axis and unit, and that both or neither are axis-aligned"

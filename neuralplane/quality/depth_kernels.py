@@ -57,7 +57,7 @@ def mark_seen(
             seen[i] = surface > 0 and z <= surface + behind_m
 
 
-@njit(cache=True)
+@njit(cache=True, inline="always")
 def _to_image(matrix: np.ndarray, points: np.ndarray, i: int) -> Vector:
     x, y, z = points[i, 0], points[i, 1], points[i, 2]
     return (

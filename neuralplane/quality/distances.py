@@ -1,49 +1,16 @@
 """The geometric metrics: distances between two sets of samples, over the whole room and plane by plane."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from neuralplane.quality.partitions import groups
 from neuralplane.quality.sampling import Samples
 from neuralplane.quality.scores import PLANAR_CLIP_M
+from neuralplane.quality.search import Cloud, nearest_on_planes
 
 TOP_PLANES = 20
 SMALL_PLANE_SAMPLES = 20  # a predicted plane needs more than this many to be matched
-
-
-class Cloud:
-    """Points that can be searched."""
-
-    def __init__(self, points: np.ndarray):
-        self.points = points
-
-    @cached_property
-    def tree(self) -> KDTree:
-        # SciPy's default cells make a search from far off a flat surface visit most of that surface.
-        return KDTree(self.points, leafsize=32, balanced_tree=False, compact_nodes=False)
-
-    @cached_property
-    def _box(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The principal axes as columns, and the least and greatest coordinates along them."""
-        spread = self.points - self.points.mean(axis=0)
-        axes = np.linalg.eigh(spread.T @ spread)[1]
-        along = self.points @ axes
-        return axes, along.min(axis=0), along.max(axis=0)
-
-    def nearest(self, queries: np.ndarray, clip_m: float = np.inf) -> tuple[np.ndarray, np.ndarray]:
-        """Clipped distance to the nearest point, and its index; the index is `len(points)` beyond `clip_m`."""
-        distances, indices = self.tree.query(queries, distance_upper_bound=clip_m)
-        return distances.clip(max=clip_m), indices
-
-    def lower_bound(self, queries: np.ndarray, clip_m: float) -> np.ndarray:
-        """Never more than the distances of `nearest`, and far cheaper."""
-        axes, low, high = self._box
-        along = queries @ axes
-        outside = along - along.clip(low, high)
-        return np.sqrt(np.einsum("nx,nx->n", outside, outside)).clip(max=clip_m)
 
 
 @dataclass(frozen=True)
@@ -56,8 +23,8 @@ class Distances:
 
 def room_distances(predicted: Samples, truth: Samples, clip_m: float) -> Distances:
     """Unseen predicted samples still serve as neighbours. One whose nearest true sample is masked is left out."""
-    to_truth, neighbours = Cloud(truth.points).nearest(predicted.points[predicted.counted], clip_m)
-    to_prediction, _ = Cloud(predicted.points).nearest(truth.points[truth.counted], clip_m)
+    to_truth, neighbours = nearest_on_planes(truth.points, truth.plane_ids, predicted.points[predicted.counted], clip_m)
+    to_prediction, _ = nearest_on_planes(predicted.points, predicted.plane_ids, truth.points[truth.counted], clip_m)
     has_no_neighbour = [True]  # such an outlier always counts
     return Distances(to_truth[np.concatenate([truth.counted, has_no_neighbour])[neighbours]], to_prediction)
 

@@ -18,7 +18,7 @@ from neuralplane.quality.sampling import Samples, sample_cloud, sample_surface
 from neuralplane.quality.scans import read_scan, read_scan_mesh
 from neuralplane.quality.scores import Scores, worst_scores
 from neuralplane.quality.transfer import ids_of_nearest_samples, ids_of_nearest_surface
-from neuralplane.quality.truth import Truth, read_truth, truth_from
+from neuralplane.quality.truth import AIRPLANES_MESH, Truth, read_truth, truth_from
 from neuralplane.quality.visibility import Volume, read_volume, scan_volume
 
 TRUTH_SEED, PREDICTION_SEED = 1, 2
@@ -35,7 +35,7 @@ def evaluate(
     """Score a plane mesh against another, or against the planes fitted to an annotated scan's folder.
 
     AirPlanes' protocol needs to know what the cameras saw. That comes from the folder `scan`, from `truth` if it is
-    a scan, or from a `<scene>_volume.npz` beside `truth`. Without any of them the scores carry a note.
+    a scan, or from a `<scene>_volume.npz` beside AirPlanes' own truth. Without any of them the scores carry a note.
     """
     rules = protocol_named(protocol)
     if isinstance(prediction, LabelledMesh):
@@ -44,7 +44,7 @@ def evaluate(
         predicted = labelled(read_ply(Path(prediction)))
     source = Path(truth) if isinstance(truth, str) else truth
     true_planes = _load_truth(source)
-    return score(predicted, true_planes, rules, _find_volume(Path(scan) if scan else source) if rules.masked else None)
+    return score(predicted, true_planes, rules, _find_volume(source, scan) if rules.masked else None)
 
 
 def score(prediction: LabelledMesh, truth: Truth, protocol: Protocol, volume: Volume | None = None) -> Scores:
@@ -103,16 +103,26 @@ def _load_truth(source: Path | LabelledMesh | Truth) -> Truth:
     return truth_from(checked(source, "the truth")) if isinstance(source, LabelledMesh) else source
 
 
-def _find_volume(source: Path | LabelledMesh | Truth) -> Volume | None:
-    if not isinstance(source, Path):
+def _find_volume(truth: Path | LabelledMesh | Truth, scan: str | Path | None) -> Volume | None:
+    if scan is not None:
+        return _volume_of_scan(Path(scan))
+    if not isinstance(truth, Path):
         return None
-    if source.is_file():
-        files = sorted(source.parent.glob("*_volume.npz"))
-        return read_volume(files[0]) if len(files) == 1 else None
+    if truth.is_dir():
+        return _volume_of_scan(truth)
+    files = sorted(truth.parent.glob("*_volume.npz")) if truth.name == AIRPLANES_MESH else []
+    return read_volume(files[0]) if len(files) == 1 else None
+
+
+def _volume_of_scan(folder: Path) -> Volume:
     from neuralplane.capture import read_capture  # it loads image and video libraries that only this case needs
 
-    mesh = read_scan_mesh(source)
-    return scan_volume(mesh.vertices, mesh.faces, read_capture(source).frames)
+    mesh = read_scan_mesh(folder)
+    try:
+        frames = read_capture(folder).frames
+    except NeuralPlaneError as error:
+        raise NeuralPlaneError(f"AirPlanes' visibility mask needs the scan's cameras: {error}") from error
+    return scan_volume(mesh.vertices, mesh.faces, frames)
 
 
 def _sample_truth(mesh: LabelledMesh, border: np.ndarray | None, protocol: Protocol) -> Samples:

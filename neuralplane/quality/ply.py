@@ -1,5 +1,6 @@
 """Plane meshes in PLY files, ours and other methods'."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from neuralplane.base.labelled_mesh import LabelledMesh
 from neuralplane.quality.meshes import checked, checked_geometry, spanning
 
 ID_PROPERTIES = ("plane_id", "pred_ins_id", "ins_id")
+HEADER_BYTES = 65536
 COLOUR_STEP = 100  # the peers store plane i as the 24-bit colour 100 * (i + 1), and no plane as black
 
 
@@ -26,13 +28,15 @@ class Ply:
 def read_ply(path: Path) -> Ply:
     try:
         with path.open("rb") as file:
+            # trimesh forgets the faces of a file that ends where they should start.
+            promised = re.search(rb"^element face (\d+)", file.read(HEADER_BYTES), re.MULTILINE)
+            file.seek(0)
             loaded = load_ply(file, fix_texture=False, skip_materials=True)
-        elements = loaded["metadata"]["_ply_raw"]
-        vertex = elements["vertex"]
+        vertex = loaded["metadata"]["_ply_raw"]["vertex"]
         names = vertex["properties"] if vertex["length"] else ()
         properties = {name: np.ravel(vertex["data"][name]) for name in names}
         vertices, faces = loaded.get("vertices", []), triangulate_quads(loaded.get("faces", []))
-        if len(vertices) != vertex["length"] or len(faces) < elements.get("face", {"length": 0})["length"]:
+        if len(vertices) != vertex["length"] or (promised and len(faces) < int(promised[1])):
             raise ValueError("it is shorter than its header says")
     except OSError as error:
         raise NeuralPlaneError(f"cannot read {path} ({error.strerror}); give the path of a PLY file") from error
