@@ -1,5 +1,7 @@
 """The cameras of one COLMAP model, text or binary, through pycolmap."""
 
+import mmap
+import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -18,6 +20,8 @@ from neuralplane.capture.poses import pose_from_quaternion
 from neuralplane.capture.text import parse_numbers, read_lines
 
 MODEL_FILES = [f"{part}.{form}" for part in ("cameras", "images", "points3D") for form in ("bin", "txt")]
+IMAGE_HEADER = 64  # bytes in images.bin: id, pose and camera id; then come the name and the keypoints
+KEYPOINT = 24
 
 
 @dataclass(frozen=True)
@@ -41,21 +45,18 @@ def read_model(path: Path) -> list[Registered]:
     """The posed images, by name. `path` is the model's folder, or one of its files to choose text or binary."""
     folder = path.parent if path.is_file() else path
     binary = path.suffix == ".bin" if path.is_file() else (folder / "cameras.bin").is_file()
-    names: dict[int, str] = {}
-    with quiet_pycolmap() as pycolmap:
-        model = pycolmap.Reconstruction()
+    with quiet_pycolmap() as pycolmap, tempfile.TemporaryDirectory() as bare:
         try:
-            if binary:
-                _check_binary(folder)
-                model.read_binary(folder)
-            else:
-                with tempfile.TemporaryDirectory() as plain:
-                    names = _copy_as_plain_text(folder, Path(plain))
-                    model.read_text(plain)
+            # pycolmap is given a copy without points, which are most of a model and of no use here.
+            names = (_copy_binary if binary else _copy_text)(folder, Path(bare))
+            model = pycolmap.Reconstruction(bare)
+            length = 8 + sum(24 + 8 * len(camera.params) for camera in model.cameras.values())
+            if binary and length > (folder / "cameras.bin").stat().st_size:
+                raise ValueError("cameras.bin ends early")
             lenses = {index: _lens(camera, folder) for index, camera in model.cameras.items()}
             registered = [
                 Registered(
-                    (names.get(index) or image.name).replace("\\", "/"),
+                    names[index].replace("\\", "/"),
                     lenses[image.camera_id],
                     np.array(image.cam_from_world().translation),
                     np.array(image.cam_from_world().rotation.quat),
@@ -95,18 +96,31 @@ def _lens(camera: Any, folder: Path) -> Lens:
     return Lens(camera.focal_length_x, camera.focal_length_y, *centre, size, camera.model_name, distortion)
 
 
-def _check_binary(folder: Path) -> None:
-    for name in "cameras.bin", "images.bin", "points3D.bin":
-        if not (folder / name).is_file():
-            raise NeuralPlaneError(f"the COLMAP model in {folder} lacks {name}; copy the whole model")
-    with (folder / "images.bin").open("rb") as file:
-        check_frame_count(int.from_bytes(file.read(8), "little"), folder)
+def _copy_binary(folder: Path, bare: Path) -> dict[int, str]:
+    """Write the cameras and poses, and return the images' names. COLMAP itself reads past the end of a short file."""
+    cameras, names, images = (folder / "cameras.bin").read_bytes(), {}, []
+    if len(cameras) < 8 + 24 * int.from_bytes(cameras[:8], "little"):
+        raise ValueError("cameras.bin ends early")
+    with (folder / "images.bin").open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        count, start = int.from_bytes(content[:8], "little"), 8
+        check_frame_count(count, folder)
+        for _ in range(count):
+            posed, name_end = content[start : start + IMAGE_HEADER], content.find(b"\0", start + IMAGE_HEADER)
+            names[int.from_bytes(posed[:4], "little")] = os.fsdecode(content[start + IMAGE_HEADER : name_end])
+            images.append(posed + b"unnamed\0" + bytes(8))
+            start = name_end + 9 + KEYPOINT * int.from_bytes(content[name_end + 1 : name_end + 9], "little")
+            if name_end < 0 or start > len(content):
+                raise ValueError("images.bin ends early")
+    (bare / "cameras.bin").write_bytes(cameras)
+    (bare / "images.bin").write_bytes(count.to_bytes(8, "little") + b"".join(images))
+    (bare / "points3D.bin").write_bytes(bytes(8))
+    return names
 
 
-def _copy_as_plain_text(folder: Path, plain: Path) -> dict[int, str]:
+def _copy_text(folder: Path, bare: Path) -> dict[int, str]:
     """Write the cameras and poses in the one spelling that COLMAP's parser reads, and return the images' names.
 
-    That parser splits at single spaces, cuts a name at its first space and counts blank lines. Points are left out.
+    That parser splits at single spaces, cuts a name at its first space and counts blank lines.
     """
     cameras = [" ".join(line.split()) + "\n" for _, line in read_lines(folder / "cameras.txt")]
     images, names = [], {}
@@ -121,5 +135,5 @@ def _copy_as_plain_text(folder: Path, plain: Path) -> dict[int, str]:
         names[int(fields[0])] = fields[9]
     check_frame_count(len(images), folder)
     for name, lines in ("cameras.txt", cameras), ("images.txt", images), ("points3D.txt", []):
-        (plain / name).write_text("".join(lines), encoding="utf-8")
+        (bare / name).write_text("".join(lines), encoding="utf-8")
     return names

@@ -24,8 +24,8 @@ from neuralplane.capture.readers import (
 POSED = {
     "a ScanNet export": scannet_export,
     "a ScanNet .sens file": scannet_sens,
-    "ScanNet++ DSLR photos": scannetpp_dslr,
     "a ScanNet++ iPhone video": scannetpp_iphone,
+    "ScanNet++ DSLR photos": scannetpp_dslr,
     "a TUM RGB-D sequence": tum,
     "7-Scenes": seven_scenes,
     "a Stray Scanner recording": stray,

@@ -14,7 +14,7 @@ LEVELS = 65535
 
 def to_standard_range(signal: np.ndarray, transfer: int) -> np.ndarray:
     """RGB bytes from 16-bit RGB with BT.2020 primaries."""
-    light = cv2.transform(_light_table(transfer)[signal], BT709_FROM_BT2020)
+    light: np.ndarray = cv2.transform(_light_table(transfer)[signal], BT709_FROM_BT2020)
     return _byte_table()[light]
 
 

@@ -125,7 +125,9 @@ def _frame(shot: Shot, picture: Picture, sizes: Collection[Size], as_stored: boo
     intrinsics, pose, (width, height) = turn_camera(lens.matrix, pose, size, turns)
     colour = partial(_straightened, read, lens, turns, cv2.INTER_LINEAR, cv2.BORDER_REPLICATE)
     valid = partial(_valid, shot.mask, lens, size, turns) if shot.mask or lens.distorts else None
-    depth = shot.depth and partial(_straightened, shot.depth.read, lens, turns, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
+    depth = None
+    if shot.depth:
+        depth = partial(_straightened, shot.depth.read, lens, turns, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
     return Frame(shot.name, width, height, intrinsics, pose, colour, valid, depth), remarks
 
 

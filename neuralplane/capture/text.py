@@ -1,6 +1,7 @@
 """The text files of a capture, with faults turned into messages."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,12 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
         raise unreadable(path, error) from error
 
 
+def read_rows(path: Path) -> list[tuple[int, list[str]]]:
+    """Each line's fields, which are parted by commas or by white space."""
+    lines = ((number, line.replace('"', "").rstrip(", \t").lstrip()) for number, line in read_lines(path))
+    return [(number, re.split(r"\s*,\s*|\s+", line)) for number, line in lines if line]
+
+
 def parse_numbers(fields: list[str], count: int, path: Path, line_number: int) -> list[float]:
     try:
         if len(fields) != count:
@@ -33,16 +40,16 @@ def parse_numbers(fields: list[str], count: int, path: Path, line_number: int) -
         ) from error
 
 
-def read_table(path: Path, columns: int | None = None, separator: str | None = None) -> np.ndarray:
+def read_table(path: Path, columns: int | None = None) -> np.ndarray:
     """Rows of numbers, all as long as the first unless `columns` is given."""
-    rows = [(number, line.split(separator)) for number, line in read_lines(path)]
+    rows = read_rows(path)
     if not rows:
         raise NeuralPlaneError(f"{path} is empty; copy or export it again")
     return np.array([parse_numbers(fields, columns or len(rows[0][1]), path, number) for number, fields in rows])
 
 
-def read_intrinsics(path: Path, separator: str | None = None) -> np.ndarray:
-    matrix = read_table(path, separator=separator)
+def read_intrinsics(path: Path) -> np.ndarray:
+    matrix = read_table(path)
     if min(matrix.shape) < 3 or not np.allclose(matrix[2, :3], [0, 0, 1]):
         raise NeuralPlaneError(f"{path} is not a camera matrix; its rows should begin 'fx 0 cx', '0 fy cy' and '0 0 1'")
     return matrix[:3, :3]

@@ -83,6 +83,8 @@ class Video:
             stream = container.streams.video[0]
             check_frame_count(stream.frames, self.path)
             check_image_size((stream.codec_context.width, stream.codec_context.height), self.path)
+            if container.format.name == "avi" and stream.codec_context.has_b_frames:
+                raise NeuralPlaneError(f"{self.path} does not store the order of its frames; convert it to MP4")
             for packet in container.demux(stream):
                 if packet.pts is None:
                     continue

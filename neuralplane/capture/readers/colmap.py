@@ -1,5 +1,6 @@
 """A COLMAP project, its `sparse` folder, one model's folder, or one file of a model."""
 
+import os
 from functools import partial
 from pathlib import Path
 
@@ -57,7 +58,7 @@ def _models(folder: Path) -> list[Path]:
 
 def _image_folder(model: Path, registered: list[Registered], finder: Finder) -> Path:
     """A model does not say where its images are, so look in the usual places beside it and above it."""
-    start = (model.parent if model.is_file() else model).absolute()
+    start = Path(os.path.abspath(model.parent if model.is_file() else model))
     folders = [root / name for root in [start, *start.parents[:3]] for name in IMAGE_FOLDERS]
     sample = registered[:: len(registered) // 20 + 1]
     for folder in folders:

@@ -37,6 +37,7 @@ ZLIB = 1  # a depth codec, beside RAW
 class Span:
     """The bytes of one image in the file."""
 
+    name: str
     path: Path
     start: int
     length: int
@@ -77,8 +78,10 @@ def describe(found: Path) -> Description:
         for index in range(count):
             place = f"frame {index} of {count}"
             pose, colour_length, depth_length = _unpack(FRAME, file, path, place)
-            colour = Span(path, file.tell(), colour_length, colour_codec, colour_size)
-            depth = Span(path, colour.start + colour_length, depth_length, depth_codec, depth_size)
+            colour = Span(f"the colour of frame {index}", path, file.tell(), colour_length, colour_codec, colour_size)
+            depth = Span(
+                f"the depth of frame {index}", path, colour.start + colour_length, depth_length, depth_codec, depth_size
+            )
             if depth.start + depth_length > end:
                 raise _truncated(path, place)
             file.seek(depth.start + depth_length)
@@ -106,7 +109,7 @@ def _matrix(content: bytes) -> np.ndarray:
 def _picture(span: Span) -> Picture:
     raw_length = 3 * span.size[0] * span.size[1]
     if span.length != raw_length if span.codec == RAW else not 0 < span.length <= 2 * raw_length + 65536:
-        raise UnusableFrame(f"its colour image is corrupt: it has {span.length} bytes")
+        raise UnusableFrame(f"{span.name} is corrupt: it has {span.length} bytes")
     return Picture(partial(_colour, span), span.digest, span.size)
 
 
@@ -114,9 +117,9 @@ def _colour(span: Span) -> np.ndarray:
     shape = (*span.size[::-1], 3)
     if span.codec == RAW:
         return np.frombuffer(span.read(), np.uint8).reshape(shape).copy()
-    colour = decode_colour(io.BytesIO(span.read()), "its colour image")
+    colour = decode_colour(io.BytesIO(span.read()), span.name)
     if colour.shape != shape:
-        raise UnusableFrame("its colour image is not of the size that the file's header gives")
+        raise UnusableFrame(f"{span.name} is not of the size that the file's header gives")
     return colour
 
 
@@ -126,4 +129,4 @@ def _depth(span: Span, depth_shift: float) -> np.ndarray:
         content = zlib.decompressobj().decompress(span.read(), 2 * width * height) if span.codec else span.read()
         return scaled_depth(np.frombuffer(content, "<u2").reshape(height, width), 1 / depth_shift)
     except (zlib.error, ValueError) as error:
-        raise UnusableFrame("its depth image is corrupt") from error
+        raise UnusableFrame(f"{span.name} is corrupt") from error

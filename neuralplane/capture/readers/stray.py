@@ -14,7 +14,7 @@ from neuralplane.capture.images import depth_file, mask_file
 from neuralplane.capture.lens import Lens
 from neuralplane.capture.listing import Finder, by_frame, list_files
 from neuralplane.capture.poses import pose_from_quaternion
-from neuralplane.capture.text import parse_numbers, read_intrinsics, read_lines
+from neuralplane.capture.text import parse_numbers, read_intrinsics, read_rows
 from neuralplane.capture.video import Video, frame_name
 
 POSE_COLUMNS = ["x", "y", "z", "qx", "qy", "qz", "qw"]
@@ -41,7 +41,7 @@ def describe(folder: Path) -> Description:
 
     last_lens = None
     if not all("fx" in row for row in rows):
-        last_lens = Lens.from_matrix(read_intrinsics(folder / "camera_matrix.csv", ","), None)
+        last_lens = Lens.from_matrix(read_intrinsics(folder / "camera_matrix.csv"), None)
     depths = by_frame(list_files(folder / "depth", [".png", ".npy"]))
     confidences = by_frame(list_files(folder / "confidence", [".png"]))
     shots = []
@@ -53,13 +53,14 @@ def describe(folder: Path) -> Description:
         shots.append(Shot(frame_name(index), partial(video.picture, index - lost), lens, read_pose, depth=depth))
     unposed = set(range(lost, len(video) + lost)) - {row["frame"] for row in rows}
     dropped = [Dropped(frame_name(index), NO_POSE) for index in unposed]
-    return Description("Stray Scanner", folder, shots, True, dropped, notes, usual_sizes=[(1920, 1440)])
+    return Description(
+        "Stray Scanner", folder, shots, True, dropped, notes, calibrated_as_stored=True, usual_sizes=[(1920, 1440)]
+    )
 
 
 def _odometry(path: Path) -> list[dict[str, float]]:
     """The rows in order of their frame, which early versions of the app give only by the row's place."""
-    lines = [(number, [field.strip(' \t"') for field in line.split(",")]) for number, line in read_lines(path)]
-    lines = [(number, fields) for number, fields in lines if any(fields)]
+    lines = read_rows(path)
     check_frame_count(len(lines) - 1, path)
     header = [column.lower() for column in lines[0][1]] if lines else []
     if not set(POSE_COLUMNS) <= set(header):

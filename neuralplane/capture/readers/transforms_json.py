@@ -115,7 +115,7 @@ def _pose(entry: Entry) -> np.ndarray:
 
 
 def _lens(entry: Entry, image: Path, path: Path) -> Lens:
-    model = entry.get("camera_model") or "OPENCV"
+    model = str(entry.get("camera_model") or "OPENCV").upper()
     fisheye = model == "OPENCV_FISHEYE" or entry.get("is_fisheye") in (True, "true")
     other = next((key for key in ("latlong", "equirectangular", "ftheta_p0") if entry.get(key)), None)
     if other or not (fisheye or model in PERSPECTIVE_MODELS):

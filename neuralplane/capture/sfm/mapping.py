@@ -85,13 +85,13 @@ def map_largest_part(database: Path) -> pycolmap.Reconstruction | None:
     return max(map(_without_loose_images, parts.values()), key=lambda part: part.num_reg_images(), default=None)
 
 
-def only_turns(database: Path) -> bool:
-    """Whether neighbours match, but one homography explains nearly every pair."""
+def lacks_parallax(database: Path) -> bool:
+    """Whether neighbours match, but one homography explains nearly every pair. The mapper would invent a path."""
     kinds = pycolmap.TwoViewGeometryConfiguration
     with pycolmap.Database.open(database) as opened:
         matched = [pair.config for pair in opened.read_two_view_geometries()[1] if len(pair.inlier_matches)]
         flat = sum(kind in (kinds.PLANAR, kinds.PANORAMIC, kinds.PLANAR_OR_PANORAMIC) for kind in matched)
-        return flat >= max(opened.num_images() - 1, 0.9 * len(matched))
+        return flat >= max(opened.num_images() - 1, 0.97 * len(matched))
 
 
 def _without_loose_images(model: pycolmap.Reconstruction) -> pycolmap.Reconstruction:

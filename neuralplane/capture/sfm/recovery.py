@@ -15,7 +15,7 @@ from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.progress import report
 from neuralplane.capture.colmap_model import quiet_pycolmap, read_model
 from neuralplane.capture.description import MIN_FRAMES, Description
-from neuralplane.capture.sfm.mapping import find_features, map_largest_part, match_features, only_turns
+from neuralplane.capture.sfm.mapping import find_features, lacks_parallax, map_largest_part, match_features
 from neuralplane.capture.sfm.thinning import Reduced, reduce_frames
 from neuralplane.capture.survey import Survey
 
@@ -76,14 +76,14 @@ def _build_project(unposed: Survey, project: Path, scratch: Path) -> dict:
     database = scratch / "features.db"
     find_features(images, database)
     match_features(database, alike=3 if is_video else 8)
-    turning = only_turns(database)
+    if lacks_parallax(database):
+        raise NeuralPlaneError(
+            f"the camera in {source} only rotates, or sees only one flat surface, so nothing shows depth; "
+            "film while walking through the room"
+        )
     model = map_largest_part(database)
     connected = model.num_reg_images() if model else 0
     if model is None or connected < max(MIN_FRAMES, MIN_CONNECTED_SHARE * len(images)):
-        if turning:
-            raise NeuralPlaneError(
-                f"the camera in {source} only rotates or stands still, so nothing shows depth; film while walking"
-            )
         raise NeuralPlaneError(
             f"structure from motion connected only {connected} of {len(images)} frames of {source}; film again "
             "slowly, in good light, stepping sideways and keeping furniture in view, or record poses with an app"
@@ -108,7 +108,7 @@ def _write_project(model: pycolmap.Reconstruction, images: Sequence[Reduced], pr
         image.file.rename(project / "images" / _name_in_project(image))
     model.extract_colors_for_all_images(project / "images")
     model.write_binary(project)
-    read_model(project)  # COLMAP does not notice a full disk
+    read_model(project)  # COLMAP can write a short file to a full disk
 
 
 def _posed(unposed: Survey, project: Path) -> Description:

@@ -48,7 +48,8 @@ def reduce_frames(frames: Sequence[Usable], is_video: bool, folder: Path) -> tup
             broken.append(Dropped(name, str(error)))
             continue
         thumbnail = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), THUMBNAIL, interpolation=cv2.INTER_AREA)
-        moved = np.zeros((1, 2)) if previous is None else flow.calc(previous, thumbnail, None)
+        still = np.zeros((*THUMBNAIL, 2), np.float32)
+        moved = still if previous is None else flow.calc(previous, thumbnail, still)
         motions.append(np.linalg.norm(moved, axis=-1).mean() / THUMBNAIL[0])
         scores.append(sharpness(image))
         previous = thumbnail
