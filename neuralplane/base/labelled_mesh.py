@@ -13,9 +13,17 @@ class LabelledMesh:
     colours: np.ndarray | None = None  # (N, 3) RGB bytes
 
     def to_ply(self) -> bytes:
-        import trimesh
-
-        attributes = {"plane_id": self.plane_ids.astype(np.int32)}
-        mesh = trimesh.Trimesh(self.vertices, self.faces, vertex_colors=self.colours, process=False)
-        mesh.vertex_attributes.update(attributes)
-        return trimesh.exchange.ply.export_ply(mesh, vertex_normal=False)
+        """Binary PLY. trimesh would write single precision, which takes surveyed coordinates off their planes."""
+        columns = {f"double {name}": x.astype("<f8") for name, x in zip("xyz", self.vertices.T, strict=True)}
+        if self.colours is not None:
+            channels = zip(("red", "green", "blue"), self.colours.T, strict=True)
+            columns |= {f"uchar {name}": x.astype("u1") for name, x in channels}
+        columns["int plane_id"] = self.plane_ids.astype("<i4")
+        faces = np.rec.fromarrays([np.full(len(self.faces), 3, "u1"), *self.faces.astype("<i4").T])
+        header = [
+            "ply\nformat binary_little_endian 1.0",
+            f"element vertex {len(self.vertices)}",
+            *(f"property {column}" for column in columns),
+            f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n",
+        ]
+        return "\n".join(header).encode() + np.rec.fromarrays(list(columns.values())).tobytes() + faces.tobytes()

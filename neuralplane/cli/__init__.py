@@ -13,6 +13,10 @@ from neuralplane.base.errors import NeuralPlaneError
 
 COMMANDS = [
     "reconstruct",
+    "inspect",
+    "evaluate",
+    "ground-truth",
+    "benchmark",
 ]
 
 

@@ -18,7 +18,9 @@ from tqdm import tqdm
 
 from neuralplane.base.geometry import pixel_rays, resize_intrinsics, unit
 from neuralplane.image_priors.network import PATCH, UPSAMPLING, Backbone, patch_rays
+from neuralplane.synthetic import generate_room, random_view
 
+FIRST_ROOM = 10_000  # tests and accuracy checks use lower seeds
 GRID = 28, 21
 IMAGE_SIZE = GRID[0] * PATCH, GRID[1] * PATCH
 TARGET_SIZE = GRID[0] * UPSAMPLING, GRID[1] * UPSAMPLING
@@ -84,15 +86,32 @@ def nyu_sample(folder: Path, number: int, turned: bool) -> Sample:
 
 def nyu_samples(folder: Path, cache: Path) -> Iterator[Sample]:
     for turned in (False, True):
-        for number in sorted(int(path.stem) for path in (folder / "color").iterdir()):
+        for number in sorted(int(path.stem) for path in (folder / "color").iterdir())[:: 1 + turned]:
             if not (cache / f"nyu-{number:05}-{turned:d}.safetensors").exists():
                 yield nyu_sample(folder, number, turned)
+
+
+def generated_samples(rooms: int, cache: Path) -> Iterator[Sample]:
+    """Five views of each room, through lenses from 52° to 100° wide, which NYU's one camera cannot teach."""
+    for seed in range(FIRST_ROOM, FIRST_ROOM + rooms):
+        if (cache / f"generated-{seed}-4.safetensors").exists():
+            continue
+        scene, rng = generate_room(seed), np.random.default_rng(seed)
+        for number in range(5):
+            focal = IMAGE_SIZE[0] / 2 / np.tan(np.radians(rng.uniform(52, 100) if number < 3 else 98) / 2)
+            intrinsics, pose = np.array([[focal, 0, 195.5], [0, focal, 146.5], [0, 0, 1]]), random_view(scene, rng)
+            image = jitter_colour(scene.render(intrinsics, pose, IMAGE_SIZE).colour, rng)
+            truth = scene.render(resize_intrinsics(intrinsics, IMAGE_SIZE, TARGET_SIZE), pose, TARGET_SIZE)
+            known = truth.depth > 0
+            targets = np.dstack([truth.normals, np.log(truth.depth.clip(0.01)), 0.7 * known, known])
+            yield Sample(f"generated-{seed}-{number}", image, intrinsics, targets)
 
 
 def main(kind: str, source: str, cache: Path) -> None:
     cache.mkdir(parents=True, exist_ok=True)
     backbone = Backbone()
-    for sample in tqdm(nyu_samples(Path(source), cache), mininterval=20):
+    samples = nyu_samples(Path(source), cache) if kind == "nyu" else generated_samples(int(source), cache)
+    for sample in tqdm(samples, mininterval=20):
         tensors = {
             "features": backbone(sample.image[None], GRID)[0].half(),
             "rays": patch_rays(sample.intrinsics, IMAGE_SIZE, GRID),

@@ -1,0 +1,121 @@
+"""What the stages hand to each other. Every field is an array, so that a record saves without pickling.
+
+V views of H × W pixels. The per-pixel maps of all later stages are h × w, a `MAP_STRIDE`-th of that on each side.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from neuralplane.base.geometry import pixel_rays, resize_intrinsics, transform
+
+MAP_STRIDE = 4
+
+
+@dataclass(frozen=True)
+class Cameras:
+    intrinsics: np.ndarray  # (V, 3, 3)
+    world_from_camera: np.ndarray  # (V, 4, 4)
+    image_size: np.ndarray  # (2,) width and height
+
+    def __len__(self) -> int:
+        return len(self.intrinsics)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return int(self.image_size[0]), int(self.image_size[1])
+
+    @property
+    def centres(self) -> np.ndarray:
+        return self.world_from_camera[:, :3, 3]
+
+    @property
+    def rotations(self) -> np.ndarray:
+        return self.world_from_camera[:, :3, :3]
+
+    def shrunk(self, factor: int = MAP_STRIDE) -> Self:
+        size = self.size[0] // factor, self.size[1] // factor
+        return replace(self, intrinsics=resize_intrinsics(self.intrinsics, self.size, size), image_size=np.array(size))
+
+    def scaled(self, factor: float) -> Self:
+        poses = self.world_from_camera.copy()
+        poses[:, :3, 3] *= factor
+        return replace(self, world_from_camera=poses)
+
+    def rays(self, view: int) -> np.ndarray:
+        """The point at depth 1 behind each pixel, in the camera's frame."""
+        return pixel_rays(self.intrinsics[view], self.size)
+
+    def rays_world(self, view: int) -> np.ndarray:
+        return self.rays(view) @ self.rotations[view].T.astype(np.float32)
+
+    def lift(self, view: int, depth: np.ndarray) -> np.ndarray:
+        """World points (height, width, 3) of a depth map."""
+        return transform(self.world_from_camera[view].astype(np.float32), self.rays(view) * depth[..., None])
+
+
+@dataclass(frozen=True)
+class Views:
+    """The keyframes, all at one size. Their world is the capture's, moved to `origin` and scaled by `scale`."""
+
+    names: np.ndarray  # (V,) str
+    frames: np.ndarray  # (V,) index into the capture's frames
+    images: np.ndarray  # (V, H, W, 3) RGB bytes
+    valid: np.ndarray  # (V, h, w) bool; False for padding and masked pixels
+    cameras: Cameras
+    origin: np.ndarray  # (3,) in the capture's frame and unit
+    scale: np.ndarray  # () 1 for a metric capture, else a first guess of the metres in its unit
+    broken: np.ndarray  # (B,) str; why each unreadable frame was dropped
+
+
+@dataclass(frozen=True)
+class ImagePriors:
+    normals_camera: np.ndarray  # (V, h, w, 3) float16
+    normal_error: np.ndarray  # (V, h, w) float16, expected, in radians
+    log_depth: np.ndarray  # (V, h, w) float16, up to a constant for each view
+    up: np.ndarray  # (3,) roughly, in the world
+
+
+@dataclass(frozen=True)
+class Keypoints:
+    """N triangulated points, seen M times."""
+
+    cameras: Cameras  # the given ones, refined
+    points_world: np.ndarray  # (N, 3)
+    point: np.ndarray  # (M,)
+    view: np.ndarray  # (M,)
+    pixel: np.ndarray  # (M, 2)
+    error: np.ndarray  # (M,) reprojection error in pixels
+
+
+@dataclass(frozen=True)
+class DenseDepth:
+    cameras: Cameras  # at h × w
+    matched: np.ndarray  # (V, h, w) depth that other views confirm, or a sensor's; else 0
+    weight: np.ndarray  # (V, h, w) trust in `matched`, 0 to 1
+    filled: np.ndarray  # (V, h, w) `matched`, carried to every pixel along the normals
+    normals_world: np.ndarray  # (V, h, w, 3) float16, made to agree between views
+    directions: np.ndarray  # (D, 3) the room's dominant normals, up to sign
+
+
+@dataclass(frozen=True)
+class Primitives:
+    """K planar segments, each in one view. K may be 0."""
+
+    labels: np.ndarray  # (V, h, w) int32 index of the primitive, or -1
+    view: np.ndarray  # (K,)
+    normals_world: np.ndarray  # (K, 3)
+    distance: np.ndarray  # (K,) from the camera to the plane; meaningless without `has_offset`
+    has_offset: np.ndarray  # (K,) bool
+    support: np.ndarray  # (K,) 0 to 1: how well matches fix the offset
+    part: np.ndarray  # (K,) the SAM mask of its view that holds it; -1 in views that SAM did not see
+
+
+@dataclass(frozen=True)
+class Surface:
+    """The trained field, rendered into the views."""
+
+    depth: np.ndarray  # (V, h, w) median depth; 0 where the field is not opaque
+    group: np.ndarray  # (V, h, w) int16 the parser's nearest prototype; -1 outside primitives
+    primitives: Primitives  # with their learned residuals and filled-in offsets

@@ -1,0 +1,58 @@
+"""Normals and relative depth for every view, with each frame turned upright for the network."""
+
+import cv2
+import numpy as np
+import torch
+from safetensors.torch import load_file
+
+from neuralplane.base.config import NormalsConfig
+from neuralplane.base.geometry import unit
+from neuralplane.base.progress import track
+from neuralplane.base.records import ImagePriors, Views
+from neuralplane.base.upright import quarter_turns, turn_intrinsics, turned_from_camera
+from neuralplane.image_priors.network import HEAD_WEIGHTS, Backbone, NormalHead, patch_grid, patch_rays
+
+
+class Predictor:
+    def __init__(self, backbone: str, device: torch.device) -> None:
+        self.device = device
+        self.backbone = Backbone(backbone).to(device)
+        self.head = NormalHead().to(device).eval()
+        self.head.load_state_dict(load_file(HEAD_WEIGHTS))
+
+    @torch.inference_mode()
+    def __call__(self, images: np.ndarray, intrinsics: np.ndarray, turns: int, patches: int) -> np.ndarray:
+        """Normal (3), error and log depth as five channels, for the images as given, seen after `turns` turns."""
+        intrinsics = turn_intrinsics(intrinsics, (images.shape[2], images.shape[1]), turns)
+        images = np.ascontiguousarray(np.rot90(images, turns, axes=(1, 2)))
+        size = images.shape[2], images.shape[1]
+        grid = patch_grid(size, patches)
+        rays = torch.stack([patch_rays(matrix, size, grid) for matrix in intrinsics]).to(self.device)
+        normals, log_depth, error = (x.cpu().numpy() for x in self.head(self.backbone(images, grid), rays))
+        maps = np.concatenate([normals @ turned_from_camera(turns), error[..., None], log_depth[..., None]], axis=-1)
+        return np.ascontiguousarray(np.rot90(maps, -turns, axes=(1, 2)), np.float32)
+
+
+def find_up(views: Views, predictor: Predictor) -> np.ndarray:
+    """The head was trained on upright images, so it is surest of its normals when a frame is turned that way."""
+    chosen = np.unique(np.linspace(0, len(views.names) - 1, 6).astype(int))
+    images, intrinsics = views.images[chosen], views.cameras.intrinsics[chosen]
+    doubt = np.array([predictor(images, intrinsics, turns, 150)[..., 3].mean(axis=(1, 2)) for turns in range(4)])
+    tops = np.array([views.cameras.rotations[chosen] @ -turned_from_camera(turns)[1] for turns in range(4)])
+    return unit(((doubt.mean(axis=0) - doubt)[..., None] * tops).sum(axis=(0, 1)))
+
+
+def predict_priors(views: Views, config: NormalsConfig, device: torch.device) -> ImagePriors:
+    predictor = Predictor(config.backbone, device)
+    up = find_up(views, predictor)
+    turns, cameras = quarter_turns(views.cameras, up), views.cameras
+    size = 2 if device.type == "cpu" else 32
+    groups = [np.flatnonzero(turns == turn) for turn in range(4)]
+    batches = [group[start : start + size] for group in groups for start in range(0, len(group), size)]
+    maps = np.zeros((*views.valid.shape, 5), np.float16)
+    for batch in track(batches, "normals"):
+        predicted = predictor(views.images[batch], cameras.intrinsics[batch], turns[batch[0]], config.patches)
+        for view, channels in zip(batch, predicted, strict=True):
+            resized = np.dstack([cv2.resize(channels[..., k], cameras.shrunk().size) for k in range(5)])
+            maps[view] = np.dstack([unit(resized[..., :3]), resized[..., 3:]])
+    return ImagePriors(maps[..., :3], maps[..., 3], maps[..., 4], up)

@@ -1,0 +1,22 @@
+"""How far matches lie from where two cameras say they should."""
+
+import numpy as np
+
+from neuralplane.base.geometry import unit
+from neuralplane.base.records import Cameras
+
+
+def bearings(cameras: Cameras, view: int | np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """Unit world directions through `pixels` of one view, or of one view for each pixel."""
+    world_from_pixel = (cameras.rotations @ np.linalg.inv(cameras.intrinsics))[view]
+    return unit((world_from_pixel @ np.c_[pixels, np.ones(len(pixels))][..., None])[..., 0])
+
+
+def ray_gap(first: np.ndarray, second: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+    """The angle by which `second` misses the arc of directions from which a point along `first` could be seen."""
+    direct = np.linalg.norm(first - second, axis=1)
+    if not baseline.any():
+        return direct
+    normal = unit(np.cross(first, baseline))
+    in_front = (np.cross(second, first) * normal).sum(axis=1) > 0
+    return np.where(in_front, np.abs((second * normal).sum(axis=1)), direct)

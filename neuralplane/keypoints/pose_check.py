@@ -1,0 +1,73 @@
+"""Whether the given poses fit the images and, if not, which misreading of them would."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from neuralplane.base.errors import NeuralPlaneError
+from neuralplane.base.records import Cameras, Views
+from neuralplane.keypoints.epipolar import bearings, ray_gap
+from neuralplane.keypoints.matching import Features, Pair
+
+OPENGL_AXES = np.diag([1.0, -1, -1, 1])
+SUSPECT_DEG = 0.25  # good trackers miss by less
+HOPELESS_DEG = 2.5  # more than refinement can take back
+MIN_PARALLAX_DEG = 0.12
+
+
+def _misfit_deg(features: list[Features], pairs: list[Pair], cameras: Cameras) -> float:
+    gaps = []
+    for first, second, matches in pairs:
+        a = bearings(cameras, first, features[first].pixels[matches[:, 0]])
+        b = bearings(cameras, second, features[second].pixels[matches[:, 1]])
+        gaps.append(np.median(ray_gap(a, b, cameras.centres[second] - cameras.centres[first])))
+    return float(np.degrees(np.median(gaps)))
+
+
+def _parallax_deg(features: list[Features], pair: Pair, cameras: Cameras) -> float:
+    """What is left of the matches' motion after the best turn of the camera, found without the poses."""
+    a = bearings(cameras, pair.first, features[pair.first].pixels[pair.matches[:, 0]])
+    b = bearings(cameras, pair.second, features[pair.second].pixels[pair.matches[:, 1]])
+    weight = np.ones(len(a))
+    for _ in range(4):
+        u, _, vt = np.linalg.svd((a * weight[:, None]).T @ b)
+        left = np.linalg.norm(a @ u @ vt - b, axis=1)
+        weight = 1 / (left + np.median(left) + 1e-9) ** 2
+    return float(np.degrees(np.median(left)))
+
+
+def _misreadings(poses: np.ndarray, frames: np.ndarray) -> Iterator[tuple[np.ndarray, str]]:
+    given = poses[frames]
+    inverted = "are inverted (world to camera, where camera to world is expected, or the reverse)"
+    flip = "negate the second and third columns of each camera-to-world matrix"
+    yield np.linalg.inv(given), f"{inverted}; invert each pose"
+    yield given @ OPENGL_AXES, f"mix up OpenGL and OpenCV camera axes; {flip}"
+    yield np.linalg.inv(given) @ OPENGL_AXES, f"{inverted} and in OpenGL axes; invert each pose, then {flip}"
+    for size in (*range(1, 13), 15, 20, 25, 30):
+        for shift, way in ((size, "later"), (-size, "earlier")):
+            if size < len(poses) / 4:
+                remedy = f"give each image the pose that is now {size} frame{'s' * (size > 1)} {way}"
+                yield poses[(frames + shift).clip(0, len(poses) - 1)], f"are shifted against their images; {remedy}"
+
+
+def check_poses(features: list[Features], pairs: list[Pair], views: Views, capture_poses: np.ndarray) -> None:
+    """Raise if the matches contradict the poses. `capture_poses` are those of all frames, as they were read."""
+    cameras = views.cameras
+    pairs = pairs[:: max(1, len(pairs) // 150)]
+    parallax = [_parallax_deg(features, pair, cameras) for pair in pairs]
+    if np.ptp(cameras.centres, axis=0).max() < 1e-4 or (len(pairs) >= 3 and np.quantile(parallax, 0.8) < MIN_PARALLAX_DEG):
+        raise NeuralPlaneError("the camera only rotates, so depth cannot be measured; film while walking sideways")
+    if len(pairs) < 3 or (misfit := _misfit_deg(features, pairs, cameras)) < SUSPECT_DEG:
+        return
+    best, fault = min(
+        (_misfit_deg(features, pairs, replace(cameras, world_from_camera=poses)), fault)
+        for poses, fault in _misreadings(capture_poses, views.frames)
+    )
+    if best < min(0.5 * misfit, HOPELESS_DEG):
+        raise NeuralPlaneError(f"the poses {fault} (image matches miss by {misfit:.2f}° now, and by {best:.2f}° then)")
+    if misfit > HOPELESS_DEG:
+        raise NeuralPlaneError(
+            f"the cameras do not fit the images (matches miss by {misfit:.1f}°); check the poses and intrinsics, "
+            "or give the images alone to have the cameras recovered"
+        )

@@ -1,0 +1,73 @@
+"""A depth for every pixel of one view: the surface that has the predicted normals and passes through the matches."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.linalg import solveh_banded
+
+
+class Slopes(NamedTuple):
+    """The expected change of log depth from each pixel to its next neighbour along one axis."""
+
+    change: np.ndarray
+    weight: np.ndarray
+
+
+def expected_slopes(
+    normals: np.ndarray, rays: np.ndarray, trust: np.ndarray, log_depth: np.ndarray, colour: np.ndarray
+) -> tuple[Slopes, Slopes]:
+    """Down the columns and along the rows. `normals` and `rays` share a frame; `log_depth` is the network's."""
+
+    def along(axis: int) -> Slopes:
+        n, r, t, guess, c = (np.moveaxis(x, axis, 0) for x in (normals, rays, trust, log_depth, colour))
+        middle = (r[1:] + r[:-1]) / 2
+        facing = -(n * r).sum(axis=2)
+        # Each pixel's plane holds up to the border between the two; a ray along a plane has no finite depth.
+        first = np.log(facing[:-1].clip(0.08) / (-(n[:-1] * middle).sum(axis=2)).clip(0.08))
+        second = np.log((-(n[1:] * middle).sum(axis=2)).clip(0.08) / facing[1:].clip(0.08))
+        change, predicted = first + second, guess[1:] - guess[:-1]
+        # Normals say nothing of occlusion. It shows where the network's depth changes faster than they allow.
+        excess = (predicted - change) / np.linalg.norm(r[1:] - r[:-1], axis=2)
+        smooth = 1 / (1 + (excess / OCC) ** 2) ** 2
+        edge = np.linalg.norm(c[1:] - c[:-1], axis=2)
+        weight = np.minimum(t[1:], t[:-1]) * (smooth + 0.003) / (1 + (edge / EDGE) ** 2)
+        change = change + (1 - smooth) * (excess**2 > OCC**2) * (predicted - change)
+        return Slopes(np.moveaxis(change, 0, axis), np.moveaxis(weight, 0, axis))
+
+    return along(0), along(1)
+
+
+def _solve(down: Slopes, right: Slopes, weight: np.ndarray, weighted_target: np.ndarray) -> np.ndarray:
+    height, width = weight.shape
+    if width > height:  # the band is as wide as a row
+        return _solve(Slopes(*(x.T for x in right)), Slopes(*(x.T for x in down)), weight.T, weighted_target.T).T
+    diagonal, below, beside, load = weight.astype(float), *np.zeros((2, height, width)), weighted_target.astype(float)
+    below[:-1], beside[:, :-1] = down.weight, right.weight
+    for slopes, first, second in ((down, np.s_[:-1], np.s_[1:]), (right, np.s_[:, :-1], np.s_[:, 1:])):
+        diagonal[first] += slopes.weight
+        diagonal[second] += slopes.weight
+        load[first] -= slopes.weight * slopes.change
+        load[second] += slopes.weight * slopes.change
+    band = np.zeros((width + 1, height * width), order="F")
+    band[0], band[1], band[width] = diagonal.ravel(), -beside.ravel(), -below.ravel()
+    return solveh_banded(band, load.ravel(), overwrite_ab=True, lower=True, check_finite=False).reshape(height, width)
+
+
+def integrate(slopes: tuple[Slopes, Slopes], matched: np.ndarray, weight: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Reweighted least squares, in which wrong matches drop out and the surface may tear. `prior` is a log depth."""
+    target = np.log(matched.clip(1e-6))
+    weight = DATA * weight * (matched > 0)
+    estimate, robust = prior, slopes
+    for scale in SCALES:
+        data = weight / (1 + ((estimate - target) / scale) ** 2)
+        estimate = _solve(*robust, data + PRIOR, data * target + PRIOR * prior)
+        down, right = (
+            Slopes(x.change, x.weight / (1 + ((np.diff(estimate, axis=axis) - x.change) / (TEAR * scale)) ** 2))
+            for axis, x in enumerate(slopes)
+        )
+        robust = down, right
+    return np.exp(estimate).astype(np.float32)
+
+
+OCC, EDGE, DATA, PRIOR, TEAR, SCALES = 2.0, 25.0, 0.1, 2e-5, 0.1, (0.3, 0.08, 0.03, 0.02)

@@ -1,0 +1,91 @@
+"""SAM in its three packagings, behind one interface."""
+
+import pickle
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuralplane.base.errors import NeuralPlaneError
+from neuralplane.base.weights import load_pretrained
+
+# Points (P, 2) from 0 to 1 across the image give logits (P, 3, m, m) over the whole image, and predicted IoUs (P, 3).
+Decoder = Callable[[np.ndarray], tuple[Tensor, Tensor]]
+# An upright RGB image is encoded once, and can then be prompted many times.
+Sam = Callable[[np.ndarray], Decoder]
+
+
+def _pixels(image: np.ndarray, size: int, device: torch.device) -> Tensor:
+    square = cv2.resize(image, (size, size), interpolation=cv2.INTER_AREA) / np.float32(255)
+    scaled = (square - np.float32([0.485, 0.456, 0.406])) / np.float32([0.229, 0.224, 0.225])
+    return torch.from_numpy(scaled).permute(2, 0, 1)[None].to(device)
+
+
+def _prompts(points: np.ndarray, size: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    coordinates = torch.tensor(points * size - 0.5, dtype=torch.float32, device=device)[:, None]
+    return coordinates, torch.ones(len(points), 1, dtype=torch.long, device=device)
+
+
+def _from_transformers(name: str, size: int, device: torch.device) -> Sam:
+    from transformers import PreTrainedConfig, Sam2Config, Sam2Model, SamModel
+
+    kind = load_pretrained(PreTrainedConfig.get_config_dict, name)[0].get("model_type")
+    model: Any
+    if kind in ("sam2", "sam2_video"):
+        size = size // 32 * 32  # Hiera's windows must tile the image
+        config = load_pretrained(Sam2Config.from_pretrained, name)
+        config.prompt_encoder_config.image_size = size
+        config.vision_config.backbone_feature_sizes = [[size // stride] * 2 for stride in (4, 8, 16)]
+        model = load_pretrained(Sam2Model.from_pretrained, name, config=config)
+    elif kind == "sam":
+        model = load_pretrained(SamModel.from_pretrained, name)
+        size = model.config.vision_config.image_size  # its position embeddings fit no other
+    else:
+        raise NeuralPlaneError(f"'{name}' is not a SAM or SAM 2 model; set primitives.sam to one that is")
+    model = model.eval().to(device)
+
+    def encode(image: np.ndarray) -> Decoder:
+        embeddings = model.get_image_embeddings(_pixels(image, size, device))
+
+        def decode(points: np.ndarray) -> tuple[Tensor, Tensor]:
+            coordinates, labels = _prompts(points, size, device)
+            output = model(image_embeddings=embeddings, input_points=coordinates[None], input_labels=labels[None])
+            return output.pred_masks[0], output.iou_scores[0]
+
+        return decode
+
+    return encode
+
+
+def _from_checkpoint(path: Path, device: torch.device) -> Sam:
+    try:
+        from segment_anything import sam_model_registry
+    except ImportError as error:
+        raise NeuralPlaneError(f"{path} needs an extra; install neuralplane with [segment-anything]") from error
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        width = state["image_encoder.pos_embed"].shape[-1]
+        model = sam_model_registry[{768: "vit_b", 1024: "vit_l", 1280: "vit_h"}[width]]()
+        model.load_state_dict(state)
+    except (OSError, EOFError, KeyError, RuntimeError, TypeError, pickle.UnpicklingError) as error:
+        raise NeuralPlaneError(f"{path} is missing or is not an original SAM checkpoint; download it again") from error
+    model, size = model.eval().to(device), model.image_encoder.img_size
+
+    def encode(image: np.ndarray) -> Decoder:
+        embeddings = model.image_encoder(_pixels(image, size, device))
+
+        def decode(points: np.ndarray) -> tuple[Tensor, Tensor]:
+            sparse, dense = model.prompt_encoder(points=_prompts(points, size, device), boxes=None, masks=None)
+            return model.mask_decoder(embeddings, model.prompt_encoder.get_dense_pe(), sparse, dense, True)
+
+        return decode
+
+    return encode
+
+
+def load_sam(name: str, size: int, device: torch.device) -> Sam:
+    return _from_checkpoint(Path(name), device) if name.endswith(".pth") else _from_transformers(name, size, device)

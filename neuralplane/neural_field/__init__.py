@@ -1,0 +1,1 @@
+"""Stage 6: the density and coplanarity fields, in which the views' primitives meet."""

@@ -1,0 +1,90 @@
+"""The run folder: whose it is, and its finished stages, each keyed by all that went into it."""
+
+import hashlib
+import io
+import json
+import time
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, fields, is_dataclass
+from pathlib import Path
+from typing import Any, TypeVar, get_type_hints
+
+import numpy as np
+
+from neuralplane.base.errors import NeuralPlaneError
+from neuralplane.base.files import write_atomically
+from neuralplane.base.progress import report
+
+Record = TypeVar("Record")
+RESULTS = "planes.ply", "planes.json", "run.json"
+OWNER = "stages/capture.txt"
+
+
+def claim(folder: Path, fingerprint: str, overwrite: bool) -> None:
+    """Make `folder` this capture's. The results of another capture go only when `overwrite` says so."""
+    if folder.exists() and not folder.is_dir():
+        raise NeuralPlaneError(f"{folder} is a file; give a folder for the output")
+    if (folder / OWNER).is_file() and (folder / OWNER).read_bytes() == fingerprint.encode():
+        return
+    taken = [name for name in (OWNER, *RESULTS, "stages", "colmap/cameras.bin") if (folder / name).is_file()]
+    if taken and not overwrite:
+        held = "the run of another capture" if OWNER in taken else f"a {taken[0]} that is not this capture's"
+        raise NeuralPlaneError(f"{folder} holds {held}; choose another folder, or pass --overwrite")
+    if OWNER in taken:  # an interrupted run must not leave the other capture's map under this one's name
+        for name in RESULTS:
+            (folder / name).unlink(missing_ok=True)
+    write_atomically(folder / OWNER, fingerprint.encode())
+
+
+def _flatten(record: Any, prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
+    for field in fields(record):
+        value = getattr(record, field.name)
+        yield from _flatten(value, f"{prefix}{field.name}.") if is_dataclass(value) else [(prefix + field.name, value)]
+
+
+def _rebuild(kind: Any, arrays: Mapping[str, np.ndarray], prefix: str = "") -> Any:
+    return kind(
+        **{
+            name: _rebuild(hint, arrays, f"{prefix}{name}.") if is_dataclass(hint) else arrays[prefix + name]
+            for name, hint in get_type_hints(kind).items()
+        }
+    )
+
+
+def digest(*inputs: object) -> str:
+    """A key for texts, numbers and groups of settings."""
+    return hashlib.sha256(json.dumps(inputs, default=asdict).encode()).hexdigest()
+
+
+class Store:
+    """Runs stages, times them and, given a folder, reuses them."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self.seconds: dict[str, float] = {}
+        self.reused: list[str] = []
+
+    def stage(self, name: str, key: str, kind: type[Record], compute: Callable[[], Record]) -> Record:
+        start = time.perf_counter()
+        path = self.folder and self.folder / "stages" / f"{name}.npz"
+        record = self._load(path, key, kind) if path else None
+        if record is None:
+            record = compute()
+            if path:
+                buffer = io.BytesIO()
+                np.savez(buffer, allow_pickle=False, key=key, **dict(_flatten(record)))
+                write_atomically(path, buffer.getvalue())
+        else:
+            self.reused.append(name)
+        self.seconds[name] = time.perf_counter() - start
+        report(f"{name:12} {'reused' if name in self.reused else f'{self.seconds[name]:.1f} s'}")
+        return record
+
+    @staticmethod
+    def _load(path: Path, key: str, kind: type[Record]) -> Record | None:
+        try:
+            with np.load(path, allow_pickle=False) as arrays:
+                return _rebuild(kind, arrays) if arrays["key"] == key else None
+        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+            return None  # missing or damaged, and so made again

@@ -1,0 +1,1 @@
+"""Stage 7: from the field's labelled points to bounded planes, and the files that hold them."""
