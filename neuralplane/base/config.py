@@ -44,17 +44,22 @@ class KeypointsConfig:
 @dataclass(frozen=True)
 class DenseConfig:
     use_depth: bool = False
-    partners: int = within(6, 2, 16)
+    partners: int = within(8, 2, 16)
+    borrow: bool = True
     directions: bool = True
     rounds: int = within(2, 1, 4)
 
 
 @dataclass(frozen=True)
+class SamConfig:
+    model: str = "facebook/sam2.1-hiera-tiny"  # a hub name, a folder or an original .pth
+    size: int = within(512, 256, 1024)
+    prompts: int = within(16, 1, 1024)
+    share: float = within(0.3, 0, 1)
+
+
+@dataclass(frozen=True)
 class PrimitivesConfig:
-    sam: str = "facebook/sam2.1-hiera-tiny"  # a hub name, a folder or an original .pth; empty for none
-    sam_size: int = within(512, 256, 1024)
-    sam_prompts: int = within(16, 1, 1024)
-    sam_share: float = within(0.3, 0, 1)
     min_area: float = within(0.002, 0.0005, 0.5)
     min_matches: int = within(12, 1, 100_000)
     carry_offsets: bool = True
@@ -95,6 +100,7 @@ class Config:
     normals: NormalsConfig = NormalsConfig()
     keypoints: KeypointsConfig = KeypointsConfig()
     dense: DenseConfig = DenseConfig()
+    sam: SamConfig = SamConfig()
     primitives: PrimitivesConfig = PrimitivesConfig()
     field: FieldConfig = FieldConfig()
     map: MapConfig = MapConfig()

@@ -63,6 +63,7 @@ class Views:
     frames: np.ndarray  # (V,) index into the capture's frames
     images: np.ndarray  # (V, H, W, 3) RGB bytes
     valid: np.ndarray  # (V, h, w) bool; False for padding and masked pixels
+    filled_size: np.ndarray  # (V, 2) width and height of each image without its padding
     cameras: Cameras
     origin: np.ndarray  # (3,) in the capture's frame and unit
     scale: np.ndarray  # () 1 for a metric capture, else a first guess of the metres in its unit
@@ -94,9 +95,20 @@ class DenseDepth:
     cameras: Cameras  # at h × w
     matched: np.ndarray  # (V, h, w) depth that other views confirm, or a sensor's; else 0
     weight: np.ndarray  # (V, h, w) trust in `matched`, 0 to 1
-    filled: np.ndarray  # (V, h, w) `matched`, carried to every pixel along the normals
+    filled: np.ndarray  # (V, h, w) `matched`, carried along the normals to the other pixels; 0 if unknown
+    doubt: np.ndarray  # (V, h, w) float16, the expected error of the normal in radians: high on clutter
     normals_world: np.ndarray  # (V, h, w, 3) float16, made to agree between views
+    noise: np.ndarray  # () the typical error of `matched`, as a share of it
     directions: np.ndarray  # (D, 3) the room's dominant normals, up to sign
+
+    def scaled(self, factor: float) -> Self:
+        depths = {"matched": self.matched * np.float32(factor), "filled": self.filled * np.float32(factor)}
+        return replace(self, cameras=self.cameras.scaled(factor), **depths)
+
+
+@dataclass(frozen=True)
+class Parts:
+    labels: np.ndarray  # (V, h, w) int16 SAM's masks, from 1; 0 outside them; -1 in views that SAM did not see
 
 
 @dataclass(frozen=True)
@@ -106,7 +118,7 @@ class Primitives:
     labels: np.ndarray  # (V, h, w) int32 index of the primitive, or -1
     view: np.ndarray  # (K,)
     normals_world: np.ndarray  # (K, 3)
-    distance: np.ndarray  # (K,) from the camera to the plane; meaningless without `has_offset`
+    distance: np.ndarray  # (K,) from the camera to the plane; only a guess without `has_offset`
     has_offset: np.ndarray  # (K,) bool
     support: np.ndarray  # (K,) 0 to 1: how well matches fix the offset
     part: np.ndarray  # (K,) the SAM mask of its view that holds it; -1 in views that SAM did not see

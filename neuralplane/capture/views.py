@@ -95,6 +95,7 @@ def choose_views(capture: Capture, config: CaptureConfig) -> Views:
         frames=numbers,
         images=np.stack([keyframe.image for keyframe in kept]),
         valid=np.stack([keyframe.valid for keyframe in kept]),
+        filled_size=np.array([fitted_size(frame, size) for frame in chosen]),
         cameras=Cameras(np.stack(intrinsics), poses[numbers], np.array(size)),
         origin=origin,
         scale=np.array(scale),

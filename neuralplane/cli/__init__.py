@@ -13,6 +13,7 @@ from neuralplane.base.errors import NeuralPlaneError
 
 COMMANDS = [
     "reconstruct",
+    "demo",
     "inspect",
     "evaluate",
     "ground-truth",

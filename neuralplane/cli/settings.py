@@ -10,10 +10,19 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--preset", default="default", metavar="NAME", help=f"one of: {', '.join(preset_names())}")
     group.add_argument("--config", metavar="FILE", help="a TOML file of settings, applied over the preset")
     group.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="one setting; may be repeated")
+    group.add_argument("--use-depth", action="store_true", help="take the capture's depth maps as evidence")
+    group.add_argument("--normals", metavar="PATH", help="a folder of normal maps, or a MoGe-2 ONNX file")
+    group.add_argument("--metres-per-unit", metavar="M", help="the poses' unit in metres, if it would else be estimated")
     group.add_argument("--device", default="auto", metavar="D", help="auto (the default), cpu, cuda or cuda:N")
     group.add_argument("--seed", type=int, default=0, metavar="N", help="seed of all randomness (default 0)")
     group.add_argument("--overwrite", action="store_true", help="replace another capture's run in OUT")
 
 
 def read_settings(arguments: argparse.Namespace) -> Config:
-    return load_config(arguments.preset, arguments.config, arguments.set)
+    flags = {
+        "dense.use_depth": arguments.use_depth or None,
+        "normals.source": arguments.normals,
+        "capture.metres_per_unit": arguments.metres_per_unit,
+    }
+    changes = [f"{key}={value}" for key, value in flags.items() if value is not None]
+    return load_config(arguments.preset, arguments.config, [*arguments.set, *changes])

@@ -11,6 +11,9 @@ from neuralplane.base.progress import track
 from neuralplane.base.records import ImagePriors, Views
 from neuralplane.base.upright import quarter_turns, turn_intrinsics, turned_from_camera
 from neuralplane.image_priors.network import HEAD_WEIGHTS, Backbone, NormalHead, patch_grid, patch_rays
+from neuralplane.image_priors.supplied import supplied_normals
+
+SUPPLIED_ERROR = 0.08  # radians; other estimators do not say how sure they are
 
 
 class Predictor:
@@ -46,6 +49,7 @@ def predict_priors(views: Views, config: NormalsConfig, device: torch.device) ->
     predictor = Predictor(config.backbone, device)
     up = find_up(views, predictor)
     turns, cameras = quarter_turns(views.cameras, up), views.cameras
+    supplied = supplied_normals(config.source, views, turns) if config.source else None
     size = 2 if device.type == "cpu" else 32
     groups = [np.flatnonzero(turns == turn) for turn in range(4)]
     batches = [group[start : start + size] for group in groups for start in range(0, len(group), size)]
@@ -55,4 +59,7 @@ def predict_priors(views: Views, config: NormalsConfig, device: torch.device) ->
         for view, channels in zip(batch, predicted, strict=True):
             resized = np.dstack([cv2.resize(channels[..., k], cameras.shrunk().size) for k in range(5)])
             maps[view] = np.dstack([unit(resized[..., :3]), resized[..., 3:]])
+    if supplied is not None:
+        known = supplied.any(axis=3)
+        maps[known, :3], maps[known, 3] = supplied[known], SUPPLIED_ERROR
     return ImagePriors(maps[..., :3], maps[..., 3], maps[..., 4], up)

@@ -1,22 +1,50 @@
 """The room's dominant directions, as many as it has, and normals drawn towards them."""
 
+import cv2
 import numpy as np
 
 from neuralplane.base.geometry import unit
 
-MIN_SHARE = 0.012  # of the weighted normals, within 10° of a direction
-APART_DEG = 24
+PREDICTED_BLUR_DEG = 16  # the network's normals lean with the viewing direction by about this much
+MEASURED_BLUR_DEG = 5
 
 
 def _cos(degrees: float) -> float:
     return float(np.cos(np.radians(degrees)))
 
 
-def _mean_shift(normals: np.ndarray, weights: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    for _ in range(12):
-        dots = normals @ direction
-        direction = unit((weights * np.sign(dots) * np.exp((np.abs(dots) - 1) / (1 - _cos(9)))) @ normals)
-    return direction
+def fit_normals(depth: np.ndarray, weight: np.ndarray, rays: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Weighted plane fits in square windows of a depth map, in the camera's frame.
+
+    Returns the normals, the root mean square residual as a share of the depth, and how fully the weights span the
+    window in its narrower direction (1 when they fill it).
+    """
+    x, y, inverse = rays[..., 0].astype(float), rays[..., 1].astype(float), 1 / depth.astype(float).clip(1e-3)
+    total = cv2.blur(weight.astype(float), (window, window), borderType=cv2.BORDER_CONSTANT) + 1e-9
+    products = x, y, inverse, x * x, x * y, y * y, x * inverse, y * inverse, inverse * inverse
+    mx, my, mi, *second = (cv2.blur(weight * p, (window, window), borderType=cv2.BORDER_CONSTANT) / total for p in products)
+    xx, xy, yy, xi, yi, ii = np.array(second) - [mx * mx, mx * my, my * my, mx * mi, my * mi, mi * mi]
+    determinant = (xx * yy - xy * xy).clip(1e-15)
+    a, b = (xi * yy - yi * xy) / determinant, (yi * xx - xi * xy) / determinant
+    residual = np.sqrt((ii - a * xi - b * yi).clip(0)) / mi.clip(1e-9)
+    span = np.sqrt(24 * determinant / (xx + yy).clip(1e-12)) / (window * (x[0, 1] - x[0, 0]))
+    return -unit(np.dstack([a, b, mi - a * mx - b * my])), residual, span * (total > 0.1)
+
+
+def _peaks(normals: np.ndarray, weights: np.ndarray, blur_deg: float, min_share: float) -> tuple[np.ndarray, np.ndarray]:
+    """The modes (D, 3) of a sample of unit normals, up to sign, strongest first, and the share of each."""
+    step = max(1, len(normals) // 8000)
+    normals, weights = normals[::step].astype(np.float32), (weights[::step] / weights[::step].sum()).astype(np.float32)
+    modes = normals[:: max(1, len(normals) // 100)]
+    for _ in range(25):
+        dots = modes @ normals.T
+        closeness = weights * np.exp(((np.abs(dots) - 1) / np.float32(1 - _cos(1.4 * blur_deg))).clip(-30))
+        modes = unit((closeness * np.sign(dots)) @ normals)
+    shares, kept = closeness.sum(axis=1), list[int]()
+    for index in np.argsort(-shares):
+        if shares[index] > min_share and all(abs(modes[index] @ modes[other]) < _cos(2 * blur_deg) for other in kept):
+            kept.append(index)
+    return modes[kept].astype(float), shares[kept]
 
 
 def square_up(directions: np.ndarray, weights: np.ndarray, within_deg: float) -> np.ndarray:
@@ -29,26 +57,21 @@ def square_up(directions: np.ndarray, weights: np.ndarray, within_deg: float) ->
     return directions
 
 
-def dominant_directions(normals: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The peaks (D, 3) of a sample of unit normals, strongest first, up to sign."""
-    weights = weights / weights.sum()
-    seeds = normals[:: max(1, len(normals) // 500)]
-    near = np.abs(seeds @ normals.T)
-    density = (near > _cos(10)) @ weights
-    # A strong peak has wide flanks, which are dense without being peaks.
-    background = (near > _cos(20)) @ weights - density
-    found: list[np.ndarray] = []
-    strengths = []
-    for seed in np.argsort(-density):
-        if density[seed] < MIN_SHARE:
-            break
-        if density[seed] < 0.5 * background[seed] or any(abs(seeds[seed] @ x) > _cos(APART_DEG / 2) for x in found):
-            continue
-        direction = _mean_shift(normals, weights, seeds[seed])
-        if all(abs(direction @ x) < _cos(APART_DEG / 2) for x in found):
-            found.append(direction)
-            strengths.append(density[seed])
-    return square_up(np.reshape(found, (-1, 3)), np.array(strengths), 6)
+def predicted_directions(normals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return square_up(*_peaks(normals, weights, PREDICTED_BLUR_DEG / 1.4, 0.02), 10)
+
+
+def measured_directions(normals: np.ndarray, weights: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """The directions of planes fitted to matches, which have no bias, and the predicted ones that those miss."""
+    if len(normals) < 200:
+        return predicted
+    found, shares = _peaks(normals, weights, MEASURED_BLUR_DEG, 0.012)
+    missed = predicted[np.abs(predicted @ found.T).max(axis=1, initial=0) < _cos(PREDICTED_BLUR_DEG)]
+    found = square_up(found, shares, 4)
+    for direction in missed:
+        upright = found[np.abs(found @ direction) < np.sin(np.radians(PREDICTED_BLUR_DEG / 2))][:2]
+        found = np.vstack([found, unit(direction - np.linalg.pinv(upright) @ upright @ direction)])
+    return found
 
 
 def snap(normals: np.ndarray, error: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -58,9 +81,9 @@ def snap(normals: np.ndarray, error: np.ndarray, directions: np.ndarray) -> tupl
     dots = normals @ directions.T.astype(np.float32)
     nearest = np.abs(dots).argmax(axis=-1)
     dot = np.take_along_axis(dots, nearest[..., None], axis=-1)
-    reach = np.radians(SNAP) + error.clip(max=0.2)
+    reach = np.radians(SNAP) + 2 * error.clip(max=0.15)
     pull = ((reach - np.arccos(np.abs(dot[..., 0]).clip(max=1))) / np.radians(8) + 0.5).clip(0, 1).astype(np.float32)
     return unit(normals + pull[..., None] * (np.sign(dot) * directions[nearest].astype(np.float32) - normals)), pull
 
 
-SNAP = 16
+SNAP = 12

@@ -5,92 +5,125 @@ import numpy as np
 
 from neuralplane.base.config import DenseConfig
 from neuralplane.base.parallel import parallel_map
-from neuralplane.base.records import MAP_STRIDE, Cameras, DenseDepth, ImagePriors, Keypoints, Views
-from neuralplane.local_depth.directions import dominant_directions, snap
+from neuralplane.base.records import Cameras, DenseDepth, ImagePriors, Keypoints, Views
+from neuralplane.local_depth.borrow import borrow
+from neuralplane.local_depth.directions import measured_directions, predicted_directions, snap
 from neuralplane.local_depth.integrate import expected_slopes, integrate
-from neuralplane.local_depth.partners import choose_partners, confirmations, visibility
-from neuralplane.local_depth.sweep import matching_image, sweep
+from neuralplane.local_depth.matches import NARROW, WIDE, keypoint_depths, match_densely, measured_normals
+from neuralplane.local_depth.normal_check import check_axes
+from neuralplane.local_depth.partners import depth_noise
+from neuralplane.local_depth.sensor import sensor_view
 
-WIDE = 2, np.linspace(-0.5, 0.5, 48)  # how much the images are shrunk, and the steps in log depth
-NARROW = 2, np.linspace(-0.16, 0.16, 32)
-
-
-def keypoint_depths(keypoints: Keypoints, shape: tuple[int, ...]) -> np.ndarray:
-    cameras, view = keypoints.cameras, keypoints.view
-    u, v = ((keypoints.pixel + 0.5).clip(0, cameras.image_size - 1) // MAP_STRIDE).astype(int).T
-    depth = np.zeros(shape, np.float32)
-    relative = keypoints.points_world[keypoints.point] - cameras.centres[view]
-    depth[view, v, u] = (relative * cameras.rotations[view, :, 2]).sum(axis=1)
-    return depth
+TYPICAL_DEPTH_M = 2.0
+SENSOR_NORMAL_ERROR = 0.03
 
 
 def _levels(log_depth: np.ndarray, matched: np.ndarray) -> np.ndarray:
     """The constant that each view's relative log depth lacks. Views with too few matches take the typical one."""
     gaps = [np.log(found[found > 0]) - guess[found > 0] for guess, found in zip(log_depth, matched, strict=True)]
-    typical = np.median(np.concatenate(gaps))
+    known = [np.median(gap) for gap in gaps if len(gap) >= 3]
+    typical = np.median(known) if known else np.log(TYPICAL_DEPTH_M) - np.median(log_depth)
     return np.array([np.median(gap) if len(gap) >= 8 else typical for gap in gaps], np.float32)
 
 
-def _directions(priors: ImagePriors, cameras: Cameras) -> np.ndarray:
-    step = max(1, round((priors.log_depth.size / 30_000) ** 0.5))
-    normals = priors.normals_camera[:, step // 2 :: step, step // 2 :: step].reshape(len(cameras), -1, 3).astype(float)
-    error = priors.normal_error[:, step // 2 :: step, step // 2 :: step].astype(float).ravel()
-    return dominant_directions((normals @ cameras.rotations.transpose(0, 2, 1)).reshape(-1, 3), 1 / (0.1 + error) ** 2)
+def _snap_all(normals: np.ndarray, doubt: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Snapped normals, and how far to trust each."""
+    snapped, trust = np.empty_like(normals), np.empty_like(doubt)
+
+    def one(view: int) -> None:
+        error = doubt[view].astype(np.float32)
+        snapped[view], pull = snap(normals[view], error, directions)
+        trust[view] = (0.3 + 0.7 * pull) / (1 + (error / 0.2) ** 2)
+
+    parallel_map(one, range(len(normals)))
+    return snapped, trust
 
 
-def match_views(views: Views, cameras: Cameras, guess: np.ndarray, wide: bool, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The depths near `guess` that other views confirm, and the trust in each."""
-    shrink, steps = WIDE if wide else NARROW
-    small, matching, everyone = cameras.shrunk(), cameras.shrunk(shrink), range(len(cameras))
-    greys = parallel_map(lambda image: matching_image(image, shrink), views.images)
-    partners = parallel_map(lambda view: choose_partners(small, guess, view, 2 * count), everyone)
-    depth, lead = np.zeros((2, *guess.shape), np.float32)
+def _fill(
+    views: Views, priors: ImagePriors, cameras: Cameras, normals: np.ndarray, trust: np.ndarray, matched: np.ndarray, weight: np.ndarray
+) -> np.ndarray:
+    levels = _levels(priors.log_depth, matched)
 
-    def match(view: int) -> None:
-        trust = {other: visibility(small, guess, view, other) for other in partners[view][:count]}
-        found = sweep(greys, matching, view, trust, guess[view], steps)
-        usable = cv2.erode(views.valid[view].astype(np.uint8), np.ones((3, 3), np.uint8))
-        depth[view], lead[view] = found.depth * (found.distinctness > LEAD) * usable, found.distinctness
+    def one(view: int) -> np.ndarray:
+        log_depth = priors.log_depth[view].astype(np.float32) + levels[view]
+        colour = cv2.resize(views.images[view], cameras.size, interpolation=cv2.INTER_AREA).astype(np.float32)
+        slopes = expected_slopes(normals[view], cameras.rays_world(view), trust[view], log_depth, colour)
+        return integrate(slopes, matched[view], weight[view], log_depth)
 
-    parallel_map(match, everyone, "dense matches")
-    agreed = np.stack(parallel_map(lambda view: confirmations(small, depth, view, partners[view]), everyone))
-    weight = (lead / LEAD2).clip(0, 1) * ((agreed - AGREE) / 3).clip(0, 1)
-    return depth * (weight > 0), weight
+    return np.stack(parallel_map(one, range(len(cameras)), "depth"))
 
 
-LEAD, LEAD2, AGREE = 0.01, 0.15, 1
+def _borrow_all(cameras: Cameras, matched: np.ndarray, weight: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    return np.stack(parallel_map(lambda view: borrow(cameras, matched, weight, normals, view), range(len(cameras))), axis=1)
 
 
-def estimate_depth(
-    views: Views, priors: ImagePriors, keypoints: Keypoints, sensor: np.ndarray | None, config: DenseConfig
-) -> DenseDepth:
-    cameras, everyone = keypoints.cameras.shrunk(), range(len(views.names))
-    directions = _directions(priors, cameras) if config.directions else np.zeros((0, 3))
-    normals = np.zeros_like(priors.normals_camera)
+def _normals_world(priors: ImagePriors, cameras: Cameras) -> np.ndarray:
+    pairs = zip(priors.normals_camera, cameras.rotations.astype(np.float32), strict=True)
+    return np.stack([normals @ rotation.T for normals, rotation in pairs])
 
-    def fill(matched: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        levels = _levels(priors.log_depth, matched)
 
-        def one(view: int) -> np.ndarray:
-            error, log_depth = priors.normal_error[view].astype(np.float32), priors.log_depth[view].astype(np.float32)
-            predicted = priors.normals_camera[view] @ cameras.rotations[view].T.astype(np.float32)
-            snapped, pull = snap(predicted, error, directions)
-            normals[view] = snapped
-            colour = cv2.resize(views.images[view], cameras.size, interpolation=cv2.INTER_AREA).astype(np.float32)
-            trust = (0.3 + 0.7 * pull) / (1 + (error / 0.2) ** 2)
-            slopes = expected_slopes(snapped, cameras.rays_world(view), trust, log_depth, colour)
-            return integrate(slopes, matched[view], weight[view], log_depth + levels[view])
+def _predicted_directions(normals: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    some = np.random.default_rng(0).integers(doubt.size, size=8000)
+    return predicted_directions(normals.reshape(-1, 3)[some], 1 / (0.1 + doubt.ravel()[some].astype(float)) ** 2)
 
-        return np.stack(parallel_map(one, everyone, "depth"))
 
+def _directions(cameras: Cameras, matched: np.ndarray, weight: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    normals, index = measured_normals(cameras, matched, weight)
+    return measured_directions(normals, matched.ravel()[index], predicted)
+
+
+def depth_from_colour(views: Views, priors: ImagePriors, keypoints: Keypoints, config: DenseConfig) -> DenseDepth:
+    cameras, doubt = keypoints.cameras.shrunk(), priors.normal_error
+    predicted = _normals_world(priors, cameras)
+    directions = first_guess = _predicted_directions(predicted, doubt) if config.directions else np.zeros((0, 3))
+    normals, trust = _snap_all(predicted, doubt, directions)
     matched = keypoint_depths(keypoints, views.valid.shape)
-    filled = fill(matched, np.ones_like(matched))
-    HOOK("sparse", matched, matched > 0, filled)
-    for number in range(config.rounds):
-        matched, weight = match_views(views, keypoints.cameras, filled, number == 0, config.partners)
-        filled = fill(matched, weight)
-        HOOK(number, matched, weight, filled)
-    return DenseDepth(cameras, matched, weight, filled, normals, directions)
+    weight = (matched > 0).astype(np.float32)
+    for search in (None, WIDE, *[NARROW] * (config.rounds - 1)):
+        if search is not None:
+            matched, weight = match_densely(views, keypoints.cameras, filled, search, config.partners)
+            if config.directions:
+                directions = _directions(cameras, matched, weight, first_guess)
+                normals, trust = _snap_all(predicted, doubt, directions)
+        evidence = _borrow_all(cameras, matched, weight, normals) if config.borrow else (matched, weight)
+        filled = _fill(views, priors, cameras, normals, trust, *evidence)
+        HOOK(search and search.shrink, matched, weight, filled)
+    noise = np.array(depth_noise(cameras, matched))
+    return DenseDepth(cameras, *evidence, filled * views.valid, doubt, normals.astype(np.float16), noise, directions)
 
 
 HOOK = lambda *a: None
+
+
+def depth_from_sensor(priors: ImagePriors, keypoints: Keypoints, sensor: np.ndarray, config: DenseConfig) -> DenseDepth:
+    """Where the sensor has no reading, nothing is guessed. The network's normals serve where its own are too noisy."""
+    cameras = keypoints.cameras.shrunk()
+    normals, doubt, noise = _normals_world(priors, cameras), priors.normal_error.copy(), depth_noise(cameras, sensor)
+    depth = np.empty_like(sensor)
+
+    def one(view: int) -> None:
+        depth[view], measured, flat = sensor_view(cameras, view, sensor[view], noise)
+        normals[view][flat], doubt[view][flat] = measured[flat], SENSOR_NORMAL_ERROR
+
+    parallel_map(one, range(len(cameras)), "depth")
+    weight, directions = (depth > 0).astype(np.float32), np.zeros((0, 3))
+    if config.directions:
+        directions = _directions(cameras, depth, weight, _predicted_directions(normals, doubt))
+        normals, _ = _snap_all(normals, doubt, directions)
+    return DenseDepth(cameras, depth, weight, depth, doubt, normals.astype(np.float16), np.array(noise), directions)
+
+
+def check_normals(views: Views, priors: ImagePriors, keypoints: Keypoints, config: DenseConfig) -> None:
+    """Raise if the normals contradict depths that were matched without their help."""
+    cameras = keypoints.cameras.shrunk()
+    levels = _levels(priors.log_depth, keypoint_depths(keypoints, views.valid.shape))
+    guess = np.exp(priors.log_depth + levels[:, None, None])
+    normals, index = measured_normals(cameras, *match_densely(views, keypoints.cameras, guess, WIDE, min(config.partners, 4)))
+    measured = np.einsum("nij,ni->nj", cameras.rotations[index // views.valid[0].size], normals)
+    check_axes(priors.normals_camera.reshape(-1, 3)[index].astype(float), measured)
+
+
+def estimate_depth(views: Views, priors: ImagePriors, keypoints: Keypoints, sensor: np.ndarray | None, config: DenseConfig) -> DenseDepth:
+    if sensor is None:
+        return depth_from_colour(views, priors, keypoints, config)
+    return depth_from_sensor(priors, keypoints, sensor, config)

@@ -58,16 +58,21 @@ def integrate(slopes: tuple[Slopes, Slopes], matched: np.ndarray, weight: np.nda
     """Reweighted least squares, in which wrong matches drop out and the surface may tear. `prior` is a log depth."""
     target = np.log(matched.clip(1e-6))
     weight = DATA * weight * (matched > 0)
+    # A window just behind an occluding edge has usually matched that edge.
+    behind = prior - cv2.erode(prior, np.ones((RIM, RIM), np.uint8))
+    behind -= cv2.erode(behind, np.ones((2 * RIM + 1,) * 2, np.uint8))
+    weight = weight / (1 + (behind / BEHIND) ** 2)
     estimate, robust = prior, slopes
     for scale in SCALES:
-        data = weight / (1 + ((estimate - target) / scale) ** 2)
+        data = weight / (1 + ((estimate - target) / np.where(estimate > target, NEARER * scale, scale)) ** 2) ** DP
         estimate = _solve(*robust, data + PRIOR, data * target + PRIOR * prior)
         down, right = (
-            Slopes(x.change, x.weight / (1 + ((np.diff(estimate, axis=axis) - x.change) / (TEAR * scale)) ** 2))
+            Slopes(x.change, x.weight / (1 + ((np.diff(estimate, axis=axis) - x.change) / (TEAR * scale)) ** 2) ** TP)
             for axis, x in enumerate(slopes)
         )
         robust = down, right
     return np.exp(estimate).astype(np.float32)
 
 
-OCC, EDGE, DATA, PRIOR, TEAR, SCALES = 2.0, 25.0, 0.1, 2e-5, 0.1, (0.3, 0.08, 0.03, 0.02)
+OCC, EDGE, DATA, PRIOR, TEAR, SCALES = 2.2, 20.0, 0.07, 5e-6, 0.04, (0.3, 0.08, 0.03, 0.02)
+RIM, BEHIND, NEARER, DP, TP = 5, 0.07, 0.7, 1.0, 1.0

@@ -50,10 +50,16 @@ def visibility(cameras: Cameras, depths: np.ndarray, view: int, other: int) -> n
     return np.where((nearest > 0) & (nearest < 0.8 * z), np.float32(0.2), np.float32(1))
 
 
-def confirmations(cameras: Cameras, depths: np.ndarray, view: int, others: list[int]) -> np.ndarray:
-    """For each pixel, how many of the other views found the same point. Depth 0 is no find."""
-    points, count = cameras.lift(view, depths[view]), np.zeros(depths.shape[1:], np.float32)
-    for other in others:
-        pixels, z = project(cameras.intrinsics[other], cameras.world_from_camera[other], points)
-        count += np.abs(look_up(depths[other], pixels) - z) < 0.02 * z
-    return count * (depths[view] > 0)
+def disagreement(cameras: Cameras, depths: np.ndarray, view: int, other: int) -> np.ndarray:
+    """For each pixel of `view`, the share by which `other` puts its point at another depth; 1 if either has none."""
+    pixels, z = project(cameras.intrinsics[other], cameras.world_from_camera[other], cameras.lift(view, depths[view]))
+    return np.where((depths[view] > 0) & (z > 0), np.abs(look_up(depths[other], pixels) / z.clip(1e-6) - 1), 1)
+
+
+def depth_noise(cameras: Cameras, depths: np.ndarray) -> float:
+    """The typical relative error of one view's depths, from how well views some way apart agree on them."""
+    gaps = [np.zeros(0)]
+    for view in range(0, len(cameras), max(1, len(cameras) // 24)):
+        gaps += [disagreement(cameras, depths, view, other).ravel() for other in choose_partners(cameras, depths, view, 4)]
+    near = (everything := np.concatenate(gaps))[everything < 0.05]
+    return float(np.median(near)) if len(near) else 0.01

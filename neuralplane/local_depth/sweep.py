@@ -7,15 +7,16 @@ turns "follow the predicted shape" into "keep the same step as the neighbours", 
 from typing import NamedTuple
 
 import cv2
-import numba
 import numpy as np
 
-from neuralplane.base.records import MAP_STRIDE, Cameras
+from neuralplane.base.jit import kernel
+from neuralplane.base.records import Cameras
 
-kernel = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 f32 = np.float32
 GREY_SCALE = 128  # sub-levels kept for each grey level: faint shading survives the shrinking
 NOISE = 0.5  # variance, in grey levels squared, below which a window has no texture
+# Costs, against a best match of 1: of leaving the guess and of sloping away from it, per unit of log depth; of a jump.
+GUESS_COST, SLOPE_COST, JUMP_COST = 0.15, 16.0, 4.0
 
 
 class Matches(NamedTuple):
@@ -171,10 +172,12 @@ def _window_mean(values: np.ndarray, side: int) -> np.ndarray:
 def sweep(
     greys: list[np.ndarray], cameras: Cameras, view: int, partners: dict[int, np.ndarray], guess: np.ndarray, steps: np.ndarray
 ) -> Matches:
-    """Try the depths guess · exp(step). `partners` gives, for each other view, its weight at each map pixel."""
+    """Try the depths guess · exp(step). `partners` gives, for each other view, its weight at each map pixel.
+
+    `greys` and `cameras` are two or four times the size of the map.
+    """
     level = greys[view].mean(keepdims=True)[0]  # taken off both images, or float32 would lose small variances
     grey, side = greys[view] - level, cameras.size[0] // guess.shape[1]
-    assert side in (MAP_STRIDE, MAP_STRIDE // 2)
     filled = _window_mean(np.ones_like(grey), side)
     mean = _window_mean(grey, side) / filled
     moments = np.stack([1 / (9 * side**2 * filled), mean, (_window_mean(grey**2, side) / filled - mean**2).clip(0)])
@@ -188,15 +191,12 @@ def sweep(
     score /= count + f32(0.4)
 
     score = np.ascontiguousarray(score.transpose(1, 2, 0))
-    cost = (PULL * np.abs(steps)).astype(f32) - score
-    jump = (JUMP / (1 + np.sqrt(moments[2]) / 10) + 0.3).astype(f32)
-    total, small = np.zeros_like(cost), SMALL * float(steps[1] - steps[0])
+    cost = (GUESS_COST * np.abs(steps)).astype(f32) - score
+    jump = (JUMP_COST / (1 + np.sqrt(moments[2]) / 10) + 0.3).astype(f32)
+    total, small = np.zeros_like(cost), SLOPE_COST * float(steps[1] - steps[0])
     _aggregate_rows(cost, jump, small, total)
     across = np.zeros((guess.shape[1], guess.shape[0], len(steps)), f32)
     _aggregate_rows(np.ascontiguousarray(cost.transpose(1, 0, 2)), np.ascontiguousarray(jump.T), small, across)
     chosen = (total + across.transpose(1, 0, 2)).argmin(axis=2)
     position, lead = _peaks(score, chosen, round(0.04 / (steps[1] - steps[0])))
     return Matches((guess * np.exp(steps[0] + position * (steps[1] - steps[0]))).astype(f32), lead)
-
-
-PULL, JUMP, SMALL = 0.05, 2.0, 12.0

@@ -45,7 +45,7 @@ def _from_transformers(name: str, size: int, device: torch.device) -> Sam:
         model = load_pretrained(SamModel.from_pretrained, name)
         size = model.config.vision_config.image_size  # its position embeddings fit no other
     else:
-        raise NeuralPlaneError(f"'{name}' is not a SAM or SAM 2 model; set primitives.sam to one that is")
+        raise NeuralPlaneError(f"'{name}' is not a SAM or SAM 2 model; set sam.model to one that is")
     model = model.eval().to(device)
 
     def encode(image: np.ndarray) -> Decoder:

@@ -6,6 +6,7 @@ import json
 import time
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -27,7 +28,7 @@ def claim(folder: Path, fingerprint: str, overwrite: bool) -> None:
         raise NeuralPlaneError(f"{folder} is a file; give a folder for the output")
     if (folder / OWNER).is_file() and (folder / OWNER).read_bytes() == fingerprint.encode():
         return
-    taken = [name for name in (OWNER, *RESULTS, "stages", "colmap/cameras.bin") if (folder / name).is_file()]
+    taken = [name for name in (OWNER, *RESULTS) if (folder / name).is_file()]
     if taken and not overwrite:
         held = "the run of another capture" if OWNER in taken else f"a {taken[0]} that is not this capture's"
         raise NeuralPlaneError(f"{folder} holds {held}; choose another folder, or pass --overwrite")
@@ -57,6 +58,12 @@ def digest(*inputs: object) -> str:
     return hashlib.sha256(json.dumps(inputs, default=asdict).encode()).hexdigest()
 
 
+def code_fingerprint() -> str:
+    """Changes with the package's code and weights, so that an upgrade never resumes from another version's stages."""
+    files = sorted(path for path in Path(__file__).parent.parent.rglob("*") if path.suffix in (".py", ".safetensors"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
 class Store:
     """Runs stages, times them and, given a folder, reuses them."""
 
@@ -65,21 +72,25 @@ class Store:
         self.seconds: dict[str, float] = {}
         self.reused: list[str] = []
 
-    def stage(self, name: str, key: str, kind: type[Record], compute: Callable[[], Record]) -> Record:
+    @contextmanager
+    def timing(self, name: str) -> Iterator[None]:
         start = time.perf_counter()
+        yield
+        self.seconds[name] = time.perf_counter() - start
+        report(f"{name:12} {'reused' if name in self.reused else f'{self.seconds[name]:.1f} s'}")
+
+    def stage(self, name: str, key: str, kind: type[Record], compute: Callable[[], Record]) -> Record:
         path = self.folder and self.folder / "stages" / f"{name}.npz"
-        record = self._load(path, key, kind) if path else None
-        if record is None:
+        with self.timing(name):
+            if path and (saved := self._load(path, key, kind)) is not None:
+                self.reused.append(name)
+                return saved
             record = compute()
             if path:
                 buffer = io.BytesIO()
                 np.savez(buffer, allow_pickle=False, key=key, **dict(_flatten(record)))
-                write_atomically(path, buffer.getvalue())
-        else:
-            self.reused.append(name)
-        self.seconds[name] = time.perf_counter() - start
-        report(f"{name:12} {'reused' if name in self.reused else f'{self.seconds[name]:.1f} s'}")
-        return record
+                write_atomically(path, buffer.getbuffer())
+            return record
 
     @staticmethod
     def _load(path: Path, key: str, kind: type[Record]) -> Record | None:

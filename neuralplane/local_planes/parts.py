@@ -1,0 +1,36 @@
+"""SAM's parts for the views that, together, show the most of the room."""
+
+import numpy as np
+import torch
+
+from neuralplane.base.config import SamConfig
+from neuralplane.base.progress import track
+from neuralplane.base.records import DenseDepth, ImagePriors, Parts, Views
+from neuralplane.base.upright import quarter_turns
+from neuralplane.local_planes.masks import segment
+from neuralplane.local_planes.sam_models import load_sam
+
+
+def covering_views(dense: DenseDepth, count: int) -> list[int]:
+    """Greedily, the views that see the most 25 cm cells which the ones before saw seldom."""
+    cells = [np.floor(dense.cameras.lift(view, depth)[::4, ::4].reshape(-1, 3) / 0.25) for view, depth in enumerate(dense.filled)]
+    _, cell = np.unique(np.stack(cells) @ [1, 4096, 4096**2], return_inverse=True)
+    seen_by = [np.unique(row) for row in cell.reshape(len(cells), -1)]
+    worth, chosen = np.ones(cell.max() + 1), list[int]()
+    for _ in range(count):
+        gains = [-1 if view in chosen else worth[seen].sum() / len(seen) ** 0.5 for view, seen in enumerate(seen_by)]
+        chosen.append(int(np.argmax(gains)))
+        worth[seen_by[chosen[-1]]] *= 0.6
+    return sorted(chosen)
+
+
+def find_parts(views: Views, priors: ImagePriors, dense: DenseDepth, config: SamConfig, device: torch.device) -> Parts:
+    parts = np.full(views.valid.shape, -1, np.int16)
+    chosen = covering_views(dense, round(config.share * len(parts)))
+    if chosen:
+        sam, turns = load_sam(config.model, config.size, device), quarter_turns(views.cameras, priors.up)
+        for view in track(chosen, "SAM"):
+            flat = views.valid[view] & (priors.normal_error[view] < 0.35)
+            image, flat = (np.ascontiguousarray(np.rot90(x, turns[view])) for x in (views.images[view], flat))
+            parts[view] = np.rot90(segment(sam, image, flat, config.prompts, 0.002 * flat.size), -turns[view])
+    return Parts(parts)

@@ -1,0 +1,45 @@
+"""The primitives of all views."""
+
+import numpy as np
+
+from neuralplane.base.config import PrimitivesConfig
+from neuralplane.base.parallel import parallel_map
+from neuralplane.base.records import DenseDepth, Parts, Primitives
+from neuralplane.local_planes.offsets import LocalPlane, place
+from neuralplane.local_planes.segments import cluster_normals, find_segments
+
+MIN_FACING = 0.1  # a plane seen more edge-on than this cosine has no usable depth
+MAX_DEPTH_M = 8.0
+DOUBT = 9
+
+
+def find_primitives(dense: DenseDepth, parts: Parts, valid: np.ndarray, config: PrimitivesConfig, seed: int) -> Primitives:
+    labels = np.full(valid.shape, -1, np.int32)
+    min_pixels = config.min_area * valid[0].size
+
+    def of_view(view: int) -> list[tuple[LocalPlane, int]]:
+        normals, rays, depth = dense.normals_world[view].astype(np.float32), dense.cameras.rays_world(view), dense.filled[view]
+        usable = valid[view] & (depth > 0) & (depth < MAX_DEPTH_M) & (dense.doubt[view] < DOUBT) & ((normals * rays).sum(axis=2) < -MIN_FACING)
+        clusters, part = cluster_normals(normals, usable, seed), parts.labels[view]
+        found: list[tuple[LocalPlane, int]] = []
+        for mask in find_segments(normals, rays * depth[..., None], depth, clusters, part.clip(0), min_pixels):
+            plane = place(mask, normals, rays, dense.matched[view], dense.weight[view], depth)
+            mask &= rays @ plane.normal < -MIN_FACING / 2
+            if plane.distance > 0.05 and mask.sum() >= min_pixels:
+                labels[view][mask] = len(found)
+                found.append((plane, part[mask][0]))
+        return found
+
+    per_view = parallel_map(of_view, range(len(valid)), "primitives")
+    counts = np.array([len(found) for found in per_view])
+    labels += (labels >= 0) * (np.cumsum(counts) - counts).astype(np.int32)[:, None, None]
+    planes = [plane for found in per_view for plane, _ in found]
+    return Primitives(
+        labels=labels,
+        view=np.repeat(np.arange(len(valid)), counts),
+        normals_world=np.array([plane.normal for plane in planes], np.float32).reshape(-1, 3),
+        distance=np.array([plane.distance for plane in planes], np.float32),
+        has_offset=np.array([plane.matches >= config.min_matches for plane in planes], bool),
+        support=np.array([plane.support for plane in planes], np.float32),
+        part=np.array([part for found in per_view for _, part in found], int),
+    )

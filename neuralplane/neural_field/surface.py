@@ -1,0 +1,74 @@
+"""The trained field rendered into the views: a depth and a parser group for each pixel."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuralplane.base.progress import track
+from neuralplane.base.records import DenseDepth, Primitives, Surface
+from neuralplane.neural_field.model import Model, distance_to_planes
+from neuralplane.neural_field.rays import Rays
+from neuralplane.neural_field.render import render, sample_free_space, sample_window
+
+STRIDE = 2  # the field is smoother than the maps are fine
+
+
+def find_surface(model: Model, rays: Rays, guess: Tensor) -> Tensor:
+    """The median distance along each ray, or 0. It is sought up to well beyond `guess`, then looked at closely."""
+
+    def middles(count: int) -> Tensor:
+        return torch.full((len(guess), count), 0.5, device=guess.device)
+
+    along = model.field, rays.origins, rays.directions
+    coarse = sample_free_space(rays.origins, rays.directions, FAR * guess + 0.2, model.occupied, middles(28))
+    rough = render(*along, coarse).median_distance()
+    reach = coarse.length[:, 0].clamp(0.03, 0.15) + 0.07
+    fine = render(*along, sample_window(rough - 0.2 * reach, reach, middles(10))).median_distance()
+    return torch.where((rough > 0) & (fine > 0), fine, rough)
+
+
+@torch.no_grad()
+def fill_in_offsets(model: Model) -> None:
+    """Slide each primitive that has no offset of its own to where the field puts most of its rays, if it does so."""
+    for primitive in torch.nonzero(~model.has_offset)[:, 0].split(128):
+        rays = model.source.rays(model.source.pixels_of(primitive, 32))
+        normals, centres = model.planes(primitive)
+        guess, facing = distance_to_planes(rays, normals, centres)
+        found = find_surface(model, Rays(*(x.flatten(0, 1) for x in rays)), guess.flatten()).view_as(guess)
+        slide = (guess - found) * facing
+        agree = ((slide[:, :, None] - slide[:, None]).abs() < 0.04) & (found[:, None] > 0)
+        most, middle = agree.sum(dim=2).max(dim=1)
+        chosen = agree[torch.arange(len(primitive), device=primitive.device), middle]
+        shift = (slide * chosen).sum(dim=1) / most.clamp(min=1) * (most >= FILL)
+        model.planes.centres[primitive] += shift[:, None] * normals
+
+
+FAR, FILL = 1.6, 12
+
+
+def enlarge_depth(depth: np.ndarray) -> np.ndarray:
+    """Double the size. Inverse depth is linear on a plane; across an edge the first neighbour's depth is kept."""
+    for _ in range(2):
+        following = np.concatenate([depth[1:], depth[-1:]])
+        between = 2 * depth * following / (depth + following).clip(1e-6)
+        between = np.where(np.abs(depth - following) < 0.1 * depth, between, depth)
+        depth = np.stack([depth, between], axis=1).reshape(-1, depth.shape[1]).T
+    return depth
+
+
+@torch.no_grad()
+def render_surface(model: Model, dense: DenseDepth, primitives: Primitives) -> Surface:
+    device = model.occupied.device
+    pixels = np.arange(dense.filled.size).reshape(dense.filled.shape)[:, ::STRIDE, ::STRIDE]
+    guesses = torch.as_tensor(dense.filled.ravel(), device=device)
+    depths, groups = [], []
+    for pixel in track(torch.as_tensor(pixels.ravel(), device=device).split(2048 if device.type == "cpu" else 2**18), "surface"):
+        rays = model.source.rays(pixel)
+        distance = find_surface(model, rays, guesses[pixel] * rays.stretch)
+        depths.append(distance / rays.stretch)
+        groups.append(model.parser(model.coplanarity(rays.origins + distance[:, None] * rays.directions)))
+    depth, group = (torch.cat(x).cpu().numpy().reshape(pixels.shape) for x in (depths, groups))
+    shape = dense.filled.shape
+    depth = np.stack([enlarge_depth(x)[: shape[1], : shape[2]] for x in depth]) * (dense.filled > 0)
+    group = group.astype(np.int16).repeat(STRIDE, axis=1).repeat(STRIDE, axis=2)[:, : shape[1], : shape[2]]
+    return Surface(depth, group, model.planes.refined(primitives, dense.cameras.centres))

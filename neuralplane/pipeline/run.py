@@ -1,0 +1,114 @@
+"""One run: the capture is read, the folder claimed, the stages run and the results written."""
+
+import json
+import sys
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from neuralplane import __version__
+from neuralplane.base.capture import Capture
+from neuralplane.base.config import Config
+from neuralplane.base.errors import NeuralPlaneError
+from neuralplane.base.files import write_atomically
+from neuralplane.base.progress import report, showing_progress
+from neuralplane.capture import capture_identity, read_capture
+from neuralplane.pipeline.device import choose_device
+from neuralplane.pipeline.store import Store, claim
+from neuralplane.plane_map.model import PlaneMap
+
+
+@dataclass(frozen=True)
+class Run:
+    """What run.json holds."""
+
+    version: str
+    settings: Config
+    seed: int
+    device: str
+    capture_format: str
+    frames: int
+    keyframes: int
+    dropped: list[str]
+    notes: list[str]
+    seconds: dict[str, float]
+    total_seconds: float
+    reused: list[str]
+    peak_memory_mb: float
+
+
+def peak_memory_mb() -> float:
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset / 1e6
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def _open(source: Capture | str | Path, out: Path | None, overwrite: bool) -> Capture:
+    path = source.source if isinstance(source, Capture) else Path(source)
+    if out and path and out.resolve().is_relative_to(path.resolve()):
+        raise NeuralPlaneError(f"{out} is inside the capture, which is never written to; choose a folder outside it")
+    if isinstance(source, Capture):
+        return source
+    if out:  # before structure from motion, which takes minutes and saves its cameras there
+        claim(out, capture_identity(source), overwrite)
+    return read_capture(source, out)
+
+
+def run_pipeline(
+    source: Capture | str | Path, config: Config, out: Path | None, device: str, seed: int, overwrite: bool
+) -> tuple[PlaneMap, Run]:
+    if not 0 <= seed < 2**32:
+        raise NeuralPlaneError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
+    start, store = time.perf_counter(), Store(out)
+    with store.timing("capture"):
+        capture = _open(source, out, overwrite)
+    if out:
+        claim(out, capture.fingerprint, overwrite)
+    for note in capture.notes:
+        report(f"note: {note}")
+    chosen = choose_device(device)
+    from neuralplane.pipeline.stages import run_stages  # slow to import, so after the checks that answer at once
+
+    plane_map, views = run_stages(capture, config, store, chosen, seed)
+    run = Run(
+        version=__version__,
+        settings=config,
+        seed=seed,
+        device=str(chosen),
+        capture_format=capture.format,
+        frames=len(capture.frames),
+        keyframes=len(views.names),
+        dropped=[f"{frame.name}: {frame.reason}" for frame in capture.dropped] + views.broken.tolist(),
+        notes=list(capture.notes),
+        seconds={name: round(seconds, 2) for name, seconds in store.seconds.items()},
+        total_seconds=round(time.perf_counter() - start, 2),
+        reused=store.reused,
+        peak_memory_mb=round(peak_memory_mb()),
+    )
+    if out:
+        plane_map.save(out)
+        write_atomically(out / "run.json", json.dumps(asdict(run), indent=2).encode())
+    return plane_map, run
+
+
+def reconstruct(
+    capture: Capture | str | Path,
+    config: Config | None = None,
+    *,
+    out: str | Path | None = None,
+    device: str = "auto",
+    seed: int = 0,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> PlaneMap:
+    """The planes of a capture, which is a path or a `Capture`.
+
+    With `out`, the results and finished stages are saved in that folder, and a later call resumes from them.
+    Without it, nothing is written. Bad input raises `NeuralPlaneError`.
+    """
+    with showing_progress(progress):
+        return run_pipeline(capture, config or Config(), None if out is None else Path(out), device, seed, overwrite)[0]

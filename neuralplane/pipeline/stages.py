@@ -1,0 +1,62 @@
+"""The method, stage by stage. Each stage's key holds the keys of what it reads, so a change reruns only its dependants."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from neuralplane import __version__
+from neuralplane.base.capture import Capture
+from neuralplane.base.config import Config
+from neuralplane.base.records import DenseDepth, ImagePriors, Keypoints, Parts, Primitives, Surface, Views
+from neuralplane.capture.views import choose_views, read_sensor_depth
+from neuralplane.image_priors.predict import predict_priors
+from neuralplane.image_priors.supplied import source_fingerprint
+from neuralplane.keypoints.find import find_keypoints
+from neuralplane.local_depth.estimate import check_normals, estimate_depth
+from neuralplane.local_depth.scale import estimate_scale, refine_up
+from neuralplane.local_planes.parts import find_parts
+from neuralplane.local_planes.primitives import find_primitives
+from neuralplane.neural_field.train import fit_field
+from neuralplane.pipeline.store import Store, code_fingerprint, digest
+from neuralplane.plane_map.extract import extract_planes
+from neuralplane.plane_map.model import PlaneMap
+from neuralplane.plane_map.user_frame import to_user_frame
+
+
+def run_stages(capture: Capture, config: Config, store: Store, device: torch.device, seed: int) -> tuple[PlaneMap, Views]:
+    views_key = digest(__version__, code_fingerprint(), capture.fingerprint, capture.metric, config.capture)
+    views = store.stage("views", views_key, Views, lambda: choose_views(capture, config.capture))
+    sensor = read_sensor_depth(capture, views) if config.dense.use_depth else None
+
+    poses = np.stack([frame.world_from_camera for frame in capture.frames])
+    # A depth sensor's maps were tracked with the given poses, and agree with those.
+    matching = replace(config.keypoints, refine_poses=config.keypoints.refine_poses and sensor is None)
+    keypoints_key = digest(views_key, matching)
+    keypoints = store.stage("keypoints", keypoints_key, Keypoints, lambda: find_keypoints(views, poses, matching))
+
+    priors_key = digest(views_key, config.normals, source_fingerprint(config.normals.source))
+    priors = store.stage("normals", priors_key, ImagePriors, lambda: predict_priors(views, config.normals, device))
+
+    if config.normals.source:
+        check_normals(views, priors, keypoints)
+
+    key = digest(keypoints_key, priors_key, config.dense, sensor is not None and capture.depth_fingerprint())
+    dense = store.stage("depth", key, DenseDepth, lambda: estimate_depth(views, priors, keypoints, sensor, config.dense))
+
+    up, measured = refine_up(priors.up, dense), capture.metric or config.capture.metres_per_unit > 0
+    scale = 1.0 if measured else estimate_scale(dense, up)
+    dense = dense.scaled(scale)
+
+    key = digest(key, config.sam, source_fingerprint(config.sam.model))
+    parts = store.stage("masks", key, Parts, lambda: find_parts(views, priors, dense, config.sam, device))
+
+    key = digest(key, config.primitives, seed)
+    primitives = store.stage("primitives", key, Primitives, lambda: find_primitives(dense, parts, views.valid, config.primitives, seed))
+
+    key = digest(key, config.field)
+    surface = store.stage("field", key, Surface, lambda: fit_field(views.images, dense, primitives, config.field, device, seed))
+
+    with store.timing("map"):
+        planes = extract_planes(surface, dense, parts, config.map, seed)
+        return to_user_frame(planes, views, up, float(views.scale * scale), measured), views
