@@ -62,7 +62,6 @@ class SamConfig:
 class PrimitivesConfig:
     min_area: float = within(0.002, 0.0005, 0.5)
     min_matches: int = within(12, 1, 100_000)
-    carry_offsets: bool = True
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class FieldConfig:
     normal_weight: float = within(0.01, 0, 100)
     pseudo_depth_weight: float = within(0.1, 0, 100)
     matched_depth_weight: float = within(0.1, 0, 100)
-    depth_deviation_m: float = within(0.03, 0.005, 0.5)
+    depth_deviation_m: float = within(0.02, 0.005, 0.5)
     residuals: bool = True
     coplanarity: bool = True
     parser: bool = True
@@ -85,12 +84,13 @@ class FieldConfig:
 
 @dataclass(frozen=True)
 class MapConfig:
-    max_distance_m: float = within(0.05, 0.005, 0.5)
+    max_distance_m: float = within(0.04, 0.005, 0.5)
     max_angle_deg: float = within(20.0, 1, 80)
     min_area_m2: float = within(0.06, 0.001, 100)
     refit: bool = True
     merge: bool = True
-    relabel: bool = True
+    cross_check: bool = True
+    insets: bool = True
     close_corners: bool = True
 
 

@@ -36,6 +36,11 @@ def project(intrinsics: np.ndarray, world_from_camera: np.ndarray, points: np.nd
     return image[..., :2] / depth[..., None].clip(1e-6), depth
 
 
+def distort(flat: np.ndarray, coefficient: float) -> np.ndarray:
+    """Where a lens shows the points (x, y, 1) that are given as (..., 2)."""
+    return flat * (1 + coefficient * (flat**2).sum(axis=-1, keepdims=True).clip(max=4))
+
+
 def fit_plane(points: np.ndarray, towards: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, float]:
     """The least-squares plane through the centroid, its normal on the side of `towards`."""
     centre = np.average(points, axis=0, weights=weights)

@@ -3,9 +3,10 @@
 V views of H × W pixels. The per-pixel maps of all later stages are h × w, a `MAP_STRIDE`-th of that on each side.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
+import cv2
 import numpy as np
 
 from neuralplane.base.geometry import pixel_rays, resize_intrinsics, transform
@@ -18,6 +19,8 @@ class Cameras:
     intrinsics: np.ndarray  # (V, 3, 3)
     world_from_camera: np.ndarray  # (V, 4, 4)
     image_size: np.ndarray  # (2,) width and height
+    # () k: a point at (x, y, 1) is seen at (x, y)(1 + k(x² + y²)). It is small, and only matching is exact enough to care.
+    distortion: np.ndarray = field(default_factory=lambda: np.zeros(()))
 
     def __len__(self) -> int:
         return len(self.intrinsics)
@@ -69,6 +72,11 @@ class Views:
     scale: np.ndarray  # () 1 for a metric capture, else a first guess of the metres in its unit
     broken: np.ndarray  # (B,) str; why each unreadable frame was dropped
 
+    def colours(self) -> np.ndarray:
+        """The images at map size."""
+        size = self.cameras.shrunk().size
+        return np.stack([cv2.resize(image, size, interpolation=cv2.INTER_AREA) for image in self.images])
+
 
 @dataclass(frozen=True)
 class ImagePriors:
@@ -100,6 +108,10 @@ class DenseDepth:
     normals_world: np.ndarray  # (V, h, w, 3) float16, made to agree between views
     noise: np.ndarray  # () the typical error of `matched`, as a share of it
     directions: np.ndarray  # (D, 3) the room's dominant normals, up to sign
+
+    def tolerance(self, depth: np.ndarray) -> np.ndarray:
+        """How far from its surface a good match at this depth may lie. All later thresholds are multiples of it."""
+        return 0.01 + 1.5 * float(self.noise) * depth
 
     def scaled(self, factor: float) -> Self:
         depths = {"matched": self.matched * np.float32(factor), "filled": self.filled * np.float32(factor)}

@@ -1,6 +1,11 @@
-"""Bundle adjustment of the poses and one focal factor, held near the given cameras."""
+"""Bundle adjustment, held near the given cameras.
+
+Each view may turn and shift, and its image may shear and stretch along its height, which is what a rolling shutter
+does while the camera turns. All views share a focal factor and a radial distortion.
+"""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve
@@ -9,6 +14,18 @@ from scipy.spatial.transform import Rotation
 
 from neuralplane.base.records import Cameras, Keypoints
 from neuralplane.keypoints.triangulation import points_in_cameras, residuals, sum_by
+
+OWN, SHARED = 8, 2
+
+
+class Deviations(NamedTuple):
+    """How far the given cameras may be off, against one pixel of reprojection error."""
+
+    turn: float  # radians
+    shift: float
+    shutter: float  # share of the image's height
+    focal: float  # share of the focal length
+    distortion: float
 
 
 def _blocks(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> bsr_matrix:
@@ -19,43 +36,40 @@ def _blocks(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tu
 
 
 def _jacobians(keypoints: Keypoints) -> tuple[np.ndarray, np.ndarray]:
-    """Of the pixels: by the camera's turn (in its own frame), shift and log focal length, and by the point."""
+    """Of the pixels: by the camera's unknowns, in the order of `Deviations`, and by the point."""
     cameras, view = keypoints.cameras, keypoints.view
     points = points_in_cameras(keypoints)
     depth = points[:, 2:].clip(1e-3)
-    focal, flat = cameras.intrinsics[view][:, [0, 1], [0, 1]], points[:, :2] / depth
+    focal, flat = cameras.intrinsics[view][:, [0, 1], [0, 1]], (points[:, :2] / depth).clip(-3, 3)
     by_camera_point = np.concatenate([np.broadcast_to(np.eye(2), (len(view), 2, 2)), -flat[..., None]], axis=2)
     by_camera_point *= (focal / depth)[..., None]
     by_point = by_camera_point @ cameras.rotations[view].transpose(0, 2, 1)
-    by_turn = np.cross(by_camera_point, points[:, None])
-    return np.concatenate([by_turn, -by_point, (focal * flat)[..., None]], axis=2), by_point
+    by_turn, by_focal = np.cross(by_camera_point, points[:, None]), (focal * flat)[..., None]
+    by_shutter, by_distortion = by_focal[:, 1:] * np.eye(2), by_focal * (flat**2).sum(axis=1)[:, None, None]
+    return np.concatenate([by_turn, -by_point, by_shutter, by_focal, by_distortion], axis=2), by_point
 
 
-def _departure(cameras: Cameras, given: Cameras) -> np.ndarray:
-    turns = Rotation.from_matrix(given.rotations.transpose(0, 2, 1) @ cameras.rotations).as_rotvec()
-    focal = np.log(cameras.intrinsics[0, 0, 0] / given.intrinsics[0, 0, 0])
-    return np.r_[np.c_[turns, cameras.centres - given.centres].ravel(), focal]
+def _moved(given: Cameras, unknowns: np.ndarray) -> Cameras:
+    own, (focal, distortion) = unknowns[:-SHARED].reshape(-1, OWN), unknowns[-SHARED:]
+    poses, intrinsics = given.world_from_camera.copy(), given.intrinsics.copy()
+    poses[:, :3, :3] = given.rotations @ Rotation.from_rotvec(own[:, :3]).as_matrix()
+    poses[:, :3, 3] += own[:, 3:6]
+    intrinsics[:, :2, :2] *= np.exp(focal)
+    intrinsics[:, :2, 1] += own[:, 6:] * intrinsics[:, 1:2, 1]
+    return replace(given, intrinsics=intrinsics, world_from_camera=poses, distortion=np.array(distortion))
 
 
-def _moved(cameras: Cameras, step: np.ndarray) -> Cameras:
-    motion = step[:-1].reshape(-1, 6)
-    poses, intrinsics = cameras.world_from_camera.copy(), cameras.intrinsics.copy()
-    poses[:, :3, :3] = cameras.rotations @ Rotation.from_rotvec(motion[:, :3]).as_matrix()
-    poses[:, :3, 3] += motion[:, 3:]
-    intrinsics[:, [0, 1], [0, 1]] *= np.exp(step[-1])
-    return replace(cameras, intrinsics=intrinsics, world_from_camera=poses)
+def no_change(given: Cameras) -> np.ndarray:
+    return np.zeros(OWN * len(given) + SHARED)
 
 
-def adjust(keypoints: Keypoints, given: Cameras, deviations: tuple[float, float, float], steps: int) -> Keypoints:
-    """Damped Gauss-Newton steps under a Cauchy loss.
-
-    `deviations` say how far the given turn (radians), position and log focal length may be off, against one pixel.
-    """
+def adjust(keypoints: Keypoints, given: Cameras, unknowns: np.ndarray, deviations: Deviations, steps: int) -> tuple[Keypoints, np.ndarray]:
+    """Damped Gauss-Newton steps under a Cauchy loss. `unknowns` say how the keypoints' cameras differ from `given`."""
     views, points, view, point = len(given), len(keypoints.points_world), keypoints.view, keypoints.point
-    prior = 1 / np.r_[np.tile(np.repeat(deviations[:2], 3), views), deviations[2]] ** 2
-    # Each camera has seven unknowns, of which the last is tied to that of all others.
-    tied = np.c_[np.arange(6 * views).reshape(-1, 6), np.full(views, 6 * views)].ravel()
-    tie = coo_matrix((np.ones(7 * views), (np.arange(7 * views), tied))).tocsr()
+    prior = 1 / np.r_[np.tile(np.repeat(deviations[:3], (3, 3, 2)), views), deviations[3:]] ** 2
+    # Each camera is given its own copy of the shared unknowns, and `tie` joins the copies.
+    tied = np.c_[np.arange(OWN * views).reshape(-1, OWN), np.tile(OWN * views + np.arange(SHARED), (views, 1))].ravel()
+    tie = coo_matrix((np.ones(len(tied)), (np.arange(len(tied)), tied))).tocsr()
     for _ in range(steps):
         error = residuals(keypoints)
         squared = (error**2).sum(axis=1)
@@ -70,13 +84,13 @@ def adjust(keypoints: Keypoints, given: Cameras, deviations: tuple[float, float,
         own = _blocks(sum_by(view, camera_t @ by_camera, views), np.arange(views), np.arange(views), (views, views))
         point_gradient = sum_by(point, point_t @ error, points).ravel()
         gradient = tie.T @ (sum_by(view, camera_t @ error, views).ravel() - reduced @ point_gradient)
-        hessian = (tie.T @ (own - reduced @ coupled) @ tie).toarray() + np.diag(prior)
-        step = -solve(hessian, gradient + prior * _departure(keypoints.cameras, given), assume_a="pos")
+        hessian = (tie.T @ (own - reduced @ coupled) @ tie).toarray()
+        hessian[np.diag_indices_from(hessian)] += prior
+        step = -solve(hessian, gradient + prior * unknowns, assume_a="pos", overwrite_a=True)
         shift = inverse @ (point_gradient + coupled @ (tie @ step)).reshape(-1, 3, 1)
-        keypoints = replace(
-            keypoints, cameras=_moved(keypoints.cameras, step), points_world=keypoints.points_world - shift[..., 0]
-        )
-    return replace(keypoints, error=np.linalg.norm(residuals(keypoints), axis=1))
+        unknowns = unknowns + step
+        keypoints = replace(keypoints, cameras=_moved(given, unknowns), points_world=keypoints.points_world - shift[..., 0])
+    return replace(keypoints, error=np.linalg.norm(residuals(keypoints), axis=1)), unknowns
 
 
 def realign(keypoints: Keypoints, given: Cameras) -> Keypoints:

@@ -4,26 +4,25 @@ import numpy as np
 
 from neuralplane.base.config import KeypointsConfig
 from neuralplane.base.records import Cameras, Keypoints, Views
-from neuralplane.keypoints.adjustment import adjust, realign
+from neuralplane.keypoints.adjustment import Deviations, adjust, no_change, realign
 from neuralplane.keypoints.matching import Features, Pair, extract_features, match_views
 from neuralplane.keypoints.pose_check import check_poses
 from neuralplane.keypoints.triangulation import points_in_cameras, select, triangulate
 
 EXACT_PX = 0.45  # SIFT's own error: poses that reproject this well cannot be improved by it
+DEVIATIONS = Deviations(turn=0.007, shift=0.007, shutter=0.004, focal=0.004, distortion=0.02)  # shift: share of depth
 
 
 def refine(features: list[Features], pairs: list[Pair], given: Cameras) -> Keypoints:
-    keypoints = triangulate(features, pairs, given, 16)
+    keypoints = triangulate(features, pairs, given, 24)
     if len(keypoints.view) < 20 * len(given) or np.median(keypoints.error) < EXACT_PX:
         return triangulate(features, pairs, given, 4)
-    deviations = DEV[0], DEV[1] * float(np.median(points_in_cameras(keypoints)[:, 2])), DEV[2]
-    keypoints = adjust(keypoints, given, deviations, 4)
-    keypoints = adjust(triangulate(features, pairs, keypoints.cameras, 4), given, deviations, 3)
-    keypoints = select(keypoints, keypoints.error < 2)
-    return realign(keypoints, given) if REALIGN else keypoints
-
-
-DEV, REALIGN = (0.005, 0.005, 0.002), True
+    depth, unknowns = float(np.median(points_in_cameras(keypoints)[:, 2])), no_change(given)
+    deviations = DEVIATIONS._replace(shift=DEVIATIONS.shift * depth)
+    keypoints, unknowns = adjust(keypoints, given, unknowns, deviations, 4)
+    for max_error_px in (8, 3):
+        keypoints, unknowns = adjust(triangulate(features, pairs, keypoints.cameras, max_error_px), given, unknowns, deviations, 3)
+    return realign(select(keypoints, keypoints.error < 2), given)
 
 
 def find_keypoints(views: Views, capture_poses: np.ndarray, config: KeypointsConfig) -> Keypoints:

@@ -83,7 +83,7 @@ def match_pair(first: Features, second: Features) -> np.ndarray:
     if len(matches) < MIN_PAIR_MATCHES:
         return none
     a, b = first.pixels[matches[:, 0]], second.pixels[matches[:, 1]]
-    _, inliers = cv2.findFundamentalMat(a, b, cv2.USAC_FAST, 1.5, 0.995, 500)
+    _, inliers = cv2.findFundamentalMat(a, b, cv2.FM_RANSAC, 2.5, 0.995, 500)
     if inliers is None or inliers.sum() < max(MIN_PAIR_MATCHES, 0.25 * len(matches)):
         return none
     return matches[inliers.ravel() > 0]

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
+from neuralplane.base.geometry import distort
 from neuralplane.base.records import Cameras, Keypoints
 from neuralplane.keypoints.epipolar import bearings, ray_gap
 from neuralplane.keypoints.matching import Features, Pair
@@ -24,8 +25,10 @@ def points_in_cameras(keypoints: Keypoints) -> np.ndarray:
 
 def residuals(keypoints: Keypoints) -> np.ndarray:
     """Projected minus observed pixels (M, 2); very large for a point behind its camera."""
-    image = np.einsum("mij,mj->mi", keypoints.cameras.intrinsics[keypoints.view], points_in_cameras(keypoints))
-    return np.where(image[:, 2:] > 1e-3, image[:, :2] / image[:, 2:].clip(1e-3) - keypoints.pixel, 1e3)
+    points, intrinsics = points_in_cameras(keypoints), keypoints.cameras.intrinsics[keypoints.view]
+    flat = distort(points[:, :2] / points[:, 2:].clip(1e-3), float(keypoints.cameras.distortion))
+    pixels = np.einsum("mij,mj->mi", intrinsics[:, :2, :2], flat) + intrinsics[:, :2, 2]
+    return np.where(points[:, 2:] > 1e-3, pixels - keypoints.pixel, 1e3)
 
 
 def select(keypoints: Keypoints, kept: np.ndarray) -> Keypoints:

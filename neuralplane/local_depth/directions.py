@@ -4,9 +4,11 @@ import cv2
 import numpy as np
 
 from neuralplane.base.geometry import unit
+from neuralplane.local_depth.lines import wall_directions
 
 PREDICTED_BLUR_DEG = 16  # the network's normals lean with the viewing direction by about this much
 MEASURED_BLUR_DEG = 5
+SNAP_DEG = 12  # the reach of a direction, for a normal that has no error of its own
 
 
 def _cos(degrees: float) -> float:
@@ -61,16 +63,33 @@ def predicted_directions(normals: np.ndarray, weights: np.ndarray) -> np.ndarray
     return square_up(*_peaks(normals, weights, PREDICTED_BLUR_DEG / 1.4, 0.02), 10)
 
 
-def measured_directions(normals: np.ndarray, weights: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """The directions of planes fitted to matches, which have no bias, and the predicted ones that those miss."""
-    if len(normals) < 200:
-        return predicted
-    found, shares = _peaks(normals, weights, MEASURED_BLUR_DEG, 0.012)
-    missed = predicted[np.abs(predicted @ found.T).max(axis=1, initial=0) < _cos(PREDICTED_BLUR_DEG)]
-    found = square_up(found, shares, 4)
+def nearest_direction(directions: np.ndarray, rough: np.ndarray, within_deg: float) -> np.ndarray | None:
+    """With the sign of `rough`."""
+    dots = directions @ rough
+    if np.abs(dots).max(initial=0) < _cos(within_deg):
+        return None
+    return directions[np.abs(dots).argmax()] * np.sign(dots[np.abs(dots).argmax()])
+
+
+def _not_near(candidates: np.ndarray, known: np.ndarray, degrees: float) -> np.ndarray:
+    return np.abs(candidates @ known.T).max(axis=1, initial=0) < _cos(degrees)
+
+
+def measured_directions(
+    normals: np.ndarray, weights: np.ndarray, edges: np.ndarray, predicted: np.ndarray, rough_up: np.ndarray
+) -> np.ndarray:
+    """Directions from the best source that has them: straight edges, planes fitted to matches, or else the network."""
+    found, shares = _peaks(normals, weights, MEASURED_BLUR_DEG, 0.012) if len(normals) >= 200 else (np.zeros((0, 3)), np.zeros(0))
+    up = nearest_direction(found, rough_up, 45)
+    if up is not None:
+        walls, strengths = wall_directions(edges, up)
+        other = _not_near(found, walls, 8)
+        found, shares = np.vstack([found[other], walls]), np.r_[shares[other], 0.1 * strengths]
+    missed = predicted[_not_near(predicted, found, PREDICTED_BLUR_DEG)]
+    found = square_up(found, shares, 3)
     for direction in missed:
-        upright = found[np.abs(found @ direction) < np.sin(np.radians(PREDICTED_BLUR_DEG / 2))][:2]
-        found = np.vstack([found, unit(direction - np.linalg.pinv(upright) @ upright @ direction)])
+        square = found[np.abs(found @ direction) < np.sin(np.radians(PREDICTED_BLUR_DEG / 2))][:2]
+        found = np.vstack([found, unit(direction - np.linalg.pinv(square) @ square @ direction)])
     return found
 
 
@@ -81,9 +100,6 @@ def snap(normals: np.ndarray, error: np.ndarray, directions: np.ndarray) -> tupl
     dots = normals @ directions.T.astype(np.float32)
     nearest = np.abs(dots).argmax(axis=-1)
     dot = np.take_along_axis(dots, nearest[..., None], axis=-1)
-    reach = np.radians(SNAP) + 2 * error.clip(max=0.15)
+    reach = np.radians(SNAP_DEG) + 2 * error.clip(max=0.15)
     pull = ((reach - np.arccos(np.abs(dot[..., 0]).clip(max=1))) / np.radians(8) + 0.5).clip(0, 1).astype(np.float32)
     return unit(normals + pull[..., None] * (np.sign(dot) * directions[nearest].astype(np.float32) - normals)), pull
-
-
-SNAP = 12

@@ -1,6 +1,5 @@
 """Matching and integration in turn, each giving the other a better start."""
 
-import cv2
 import numpy as np
 
 from neuralplane.base.config import DenseConfig
@@ -9,6 +8,7 @@ from neuralplane.base.records import Cameras, DenseDepth, ImagePriors, Keypoints
 from neuralplane.local_depth.borrow import borrow
 from neuralplane.local_depth.directions import measured_directions, predicted_directions, snap
 from neuralplane.local_depth.integrate import expected_slopes, integrate
+from neuralplane.local_depth.lines import edge_planes
 from neuralplane.local_depth.matches import NARROW, WIDE, keypoint_depths, match_densely, measured_normals
 from neuralplane.local_depth.normal_check import check_axes
 from neuralplane.local_depth.partners import depth_noise
@@ -40,21 +40,20 @@ def _snap_all(normals: np.ndarray, doubt: np.ndarray, directions: np.ndarray) ->
 
 
 def _fill(
-    views: Views, priors: ImagePriors, cameras: Cameras, normals: np.ndarray, trust: np.ndarray, matched: np.ndarray, weight: np.ndarray
+    colours: np.ndarray, priors: ImagePriors, cameras: Cameras, normals: np.ndarray, trust: np.ndarray, matched: np.ndarray, weight: np.ndarray
 ) -> np.ndarray:
     levels = _levels(priors.log_depth, matched)
 
     def one(view: int) -> np.ndarray:
         log_depth = priors.log_depth[view].astype(np.float32) + levels[view]
-        colour = cv2.resize(views.images[view], cameras.size, interpolation=cv2.INTER_AREA).astype(np.float32)
-        slopes = expected_slopes(normals[view], cameras.rays_world(view), trust[view], log_depth, colour)
+        slopes = expected_slopes(normals[view], cameras.rays_world(view), trust[view], log_depth, colours[view].astype(np.float32))
         return integrate(slopes, matched[view], weight[view], log_depth)
 
     return np.stack(parallel_map(one, range(len(cameras)), "depth"))
 
 
-def _borrow_all(cameras: Cameras, matched: np.ndarray, weight: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    return np.stack(parallel_map(lambda view: borrow(cameras, matched, weight, normals, view), range(len(cameras))), axis=1)
+def _borrow_all(cameras: Cameras, matched: np.ndarray, weight: np.ndarray, normals: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    return np.stack(parallel_map(lambda view: borrow(cameras, matched, weight, normals, colours, view), range(len(cameras))), axis=1)
 
 
 def _normals_world(priors: ImagePriors, cameras: Cameras) -> np.ndarray:
@@ -67,13 +66,13 @@ def _predicted_directions(normals: np.ndarray, doubt: np.ndarray) -> np.ndarray:
     return predicted_directions(normals.reshape(-1, 3)[some], 1 / (0.1 + doubt.ravel()[some].astype(float)) ** 2)
 
 
-def _directions(cameras: Cameras, matched: np.ndarray, weight: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    normals, index = measured_normals(cameras, matched, weight)
-    return measured_directions(normals, matched.ravel()[index], predicted)
+def _directions(views: Views, priors: ImagePriors, cameras: Cameras, matched: np.ndarray, weight: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    normals, index = measured_normals(cameras.shrunk(), matched, weight)
+    return measured_directions(normals, matched.ravel()[index], edge_planes(views.images, cameras), predicted, priors.up)
 
 
 def depth_from_colour(views: Views, priors: ImagePriors, keypoints: Keypoints, config: DenseConfig) -> DenseDepth:
-    cameras, doubt = keypoints.cameras.shrunk(), priors.normal_error
+    cameras, colours, doubt = keypoints.cameras.shrunk(), views.colours(), priors.normal_error
     predicted = _normals_world(priors, cameras)
     directions = first_guess = _predicted_directions(predicted, doubt) if config.directions else np.zeros((0, 3))
     normals, trust = _snap_all(predicted, doubt, directions)
@@ -83,10 +82,10 @@ def depth_from_colour(views: Views, priors: ImagePriors, keypoints: Keypoints, c
         if search is not None:
             matched, weight = match_densely(views, keypoints.cameras, filled, search, config.partners)
             if config.directions:
-                directions = _directions(cameras, matched, weight, first_guess)
+                directions = _directions(views, priors, keypoints.cameras, matched, weight, first_guess)
                 normals, trust = _snap_all(predicted, doubt, directions)
-        evidence = _borrow_all(cameras, matched, weight, normals) if config.borrow else (matched, weight)
-        filled = _fill(views, priors, cameras, normals, trust, *evidence)
+        evidence = _borrow_all(cameras, matched, weight, normals, colours) if config.borrow else (matched, weight)
+        filled = _fill(colours, priors, cameras, normals, trust, *evidence)
         HOOK(search and search.shrink, matched, weight, filled)
     noise = np.array(depth_noise(cameras, matched))
     return DenseDepth(cameras, *evidence, filled * views.valid, doubt, normals.astype(np.float16), noise, directions)
@@ -95,7 +94,7 @@ def depth_from_colour(views: Views, priors: ImagePriors, keypoints: Keypoints, c
 HOOK = lambda *a: None
 
 
-def depth_from_sensor(priors: ImagePriors, keypoints: Keypoints, sensor: np.ndarray, config: DenseConfig) -> DenseDepth:
+def depth_from_sensor(views: Views, priors: ImagePriors, keypoints: Keypoints, sensor: np.ndarray, config: DenseConfig) -> DenseDepth:
     """Where the sensor has no reading, nothing is guessed. The network's normals serve where its own are too noisy."""
     cameras = keypoints.cameras.shrunk()
     normals, doubt, noise = _normals_world(priors, cameras), priors.normal_error.copy(), depth_noise(cameras, sensor)
@@ -108,7 +107,7 @@ def depth_from_sensor(priors: ImagePriors, keypoints: Keypoints, sensor: np.ndar
     parallel_map(one, range(len(cameras)), "depth")
     weight, directions = (depth > 0).astype(np.float32), np.zeros((0, 3))
     if config.directions:
-        directions = _directions(cameras, depth, weight, _predicted_directions(normals, doubt))
+        directions = _directions(views, priors, keypoints.cameras, depth, weight, _predicted_directions(normals, doubt))
         normals, _ = _snap_all(normals, doubt, directions)
     return DenseDepth(cameras, depth, weight, depth, doubt, normals.astype(np.float16), np.array(noise), directions)
 
@@ -126,4 +125,4 @@ def check_normals(views: Views, priors: ImagePriors, keypoints: Keypoints, confi
 def estimate_depth(views: Views, priors: ImagePriors, keypoints: Keypoints, sensor: np.ndarray | None, config: DenseConfig) -> DenseDepth:
     if sensor is None:
         return depth_from_colour(views, priors, keypoints, config)
-    return depth_from_sensor(priors, keypoints, sensor, config)
+    return depth_from_sensor(views, priors, keypoints, sensor, config)

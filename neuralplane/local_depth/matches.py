@@ -35,7 +35,7 @@ def keypoint_depths(keypoints: Keypoints, shape: tuple[int, ...]) -> np.ndarray:
 def match_densely(views: Views, cameras: Cameras, guess: np.ndarray, search: Search, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The depths near `guess` that other views confirm, and the trust in each. `cameras` are at full size."""
     small, matching, everyone = cameras.shrunk(), cameras.shrunk(search.shrink), range(len(cameras))
-    greys = parallel_map(lambda image: matching_image(image, search.shrink), views.images)
+    greys = parallel_map(lambda view: matching_image(views.images[view], cameras.intrinsics[view], float(cameras.distortion), search.shrink), everyone)
     partners = parallel_map(lambda view: choose_partners(small, guess, view, 2 * count), everyone)
     depth, weight = np.zeros((2, *guess.shape), np.float32)
 

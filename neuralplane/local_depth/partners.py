@@ -7,9 +7,9 @@ from neuralplane.base.geometry import project, unit
 from neuralplane.base.records import Cameras
 
 
-def look_up(maps: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """The nearest values of a float32 map at `pixels` (rows, columns, 2); 0 outside it."""
-    return cv2.remap(maps, pixels.clip(-9, 9999).astype(np.float32), None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
+def look_up(maps: np.ndarray, pixels: np.ndarray, how: int = cv2.INTER_NEAREST) -> np.ndarray:
+    """The values of a float32 map at `pixels` (rows, columns, 2); 0 outside it."""
+    return cv2.remap(maps, pixels.clip(-9, 9999).astype(np.float32), None, how)  # type: ignore[call-overload]
 
 
 def _usefulness(cameras: Cameras, depths: np.ndarray, view: int, points: np.ndarray) -> np.ndarray:
@@ -53,7 +53,9 @@ def visibility(cameras: Cameras, depths: np.ndarray, view: int, other: int) -> n
 def disagreement(cameras: Cameras, depths: np.ndarray, view: int, other: int) -> np.ndarray:
     """For each pixel of `view`, the share by which `other` puts its point at another depth; 1 if either has none."""
     pixels, z = project(cameras.intrinsics[other], cameras.world_from_camera[other], cameras.lift(view, depths[view]))
-    return np.where((depths[view] > 0) & (z > 0), np.abs(look_up(depths[other], pixels) / z.clip(1e-6) - 1), 1)
+    # Interpolation is right on a slanted surface, and the nearest pixel beside a gap or an edge.
+    gaps = [np.abs(look_up(depths[other], pixels, how) - z) for how in (cv2.INTER_LINEAR, cv2.INTER_NEAREST)]
+    return np.where((depths[view] > 0) & (z > 0), np.minimum(*gaps) / z.clip(1e-6), 1)
 
 
 def depth_noise(cameras: Cameras, depths: np.ndarray) -> float:

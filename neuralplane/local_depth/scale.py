@@ -5,6 +5,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.signal import find_peaks
 
 from neuralplane.base.records import DenseDepth
+from neuralplane.local_depth.directions import nearest_direction
 
 # Typical lengths in metres, each with the standard deviation of its logarithm.
 CAMERA_HEIGHT = 1.45, 0.13
@@ -15,11 +16,8 @@ VIEWING_DISTANCE = 2.0, 0.4
 
 def refine_up(rough: np.ndarray, dense: DenseDepth) -> np.ndarray:
     """The room's direction that is nearest to the images' own up."""
-    dots = dense.directions @ rough
-    if not len(dots) or np.abs(dots).max() < 0.7:
-        return rough
-    nearest = np.abs(dots).argmax()
-    return dense.directions[nearest] * np.sign(dots[nearest])
+    nearest = nearest_direction(dense.directions, rough, 45)
+    return rough if nearest is None else nearest
 
 
 def _levels(heights: np.ndarray, areas: np.ndarray, reach: float, total: float) -> np.ndarray:

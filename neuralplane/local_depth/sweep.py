@@ -15,6 +15,7 @@ from neuralplane.base.records import Cameras
 f32 = np.float32
 GREY_SCALE = 128  # sub-levels kept for each grey level: faint shading survives the shrinking
 NOISE = 0.5  # variance, in grey levels squared, below which a window has no texture
+CHANCE = 0.08  # the score that noise alone can reach
 # Costs, against a best match of 1: of leaving the guess and of sloping away from it, per unit of log depth; of a jump.
 GUESS_COST, SLOPE_COST, JUMP_COST = 0.15, 16.0, 4.0
 
@@ -24,8 +25,11 @@ class Matches(NamedTuple):
     distinctness: np.ndarray  # (h, w) how much better that depth fits than any a few percent away
 
 
-def matching_image(image: np.ndarray, shrink: int) -> np.ndarray:
+def matching_image(image: np.ndarray, intrinsics: np.ndarray, distortion: float, shrink: int) -> np.ndarray:
     grey = cv2.cvtColor(image.astype(f32), cv2.COLOR_RGB2GRAY)
+    if distortion:
+        lens = intrinsics, np.array([distortion, 0, 0, 0]), np.eye(3), intrinsics * [[1, 0, 1], [0, 1, 1], [0, 0, 1]]
+        grey = cv2.remap(grey, *cv2.initUndistortRectifyMap(*lens, grey.shape[::-1], cv2.CV_32FC1), cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE).clip(0, 255)
     grey = cv2.resize(grey, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
     return cv2.GaussianBlur(grey, (3, 3), 0.7 / shrink**0.5)
 
@@ -161,6 +165,8 @@ def _peaks(score: np.ndarray, chosen: np.ndarray, apart: int) -> tuple[np.ndarra
             if 0 < k < steps - 1 and s[k] > s[k - 1] and s[k] >= s[k + 1]:
                 position[y, x] = k + 0.5 * (s[k + 1] - s[k - 1]) / (2 * s[k] - s[k - 1] - s[k + 1])
                 lead[y, x] = s[k] - max(s[max(k - apart, 0)], s[min(k + apart, steps - 1)])
+                # Sensor noise has peaks too, and views that share a wrong guess would confirm each other's.
+                lead[y, x] *= min(max(s[k] / CHANCE - 1, 0), 1)
     return position, lead
 
 

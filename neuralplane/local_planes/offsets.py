@@ -36,11 +36,9 @@ GAIN = 1.25
 
 
 def place(
-    mask: np.ndarray, normals: np.ndarray, rays: np.ndarray, matched: np.ndarray, weight: np.ndarray, filled: np.ndarray
+    mask: np.ndarray, normals: np.ndarray, rays: np.ndarray, matched: np.ndarray, weight: np.ndarray, filled: np.ndarray, tolerance: float
 ) -> LocalPlane:
     normal = unit(np.median(normals[mask], axis=0))
-    depth = float(np.median(filled[mask]))
-    tolerance = 0.008 + 0.008 * depth
     integrated = float(np.median(-(rays[mask] @ normal) * filled[mask]))
     # A window at the rim may have matched the edge of whatever stands in front.
     inner = cv2.erode(mask.astype(np.uint8), np.ones((5, 5), np.uint8))

@@ -10,7 +10,7 @@ from neuralplane.local_planes.segments import cluster_normals, find_segments
 
 MIN_FACING = 0.1  # a plane seen more edge-on than this cosine has no usable depth
 MAX_DEPTH_M = 8.0
-DOUBT = 9
+DOUBT, TOL = 9, 2.0
 
 
 def find_primitives(dense: DenseDepth, parts: Parts, valid: np.ndarray, config: PrimitivesConfig, seed: int) -> Primitives:
@@ -21,9 +21,10 @@ def find_primitives(dense: DenseDepth, parts: Parts, valid: np.ndarray, config: 
         normals, rays, depth = dense.normals_world[view].astype(np.float32), dense.cameras.rays_world(view), dense.filled[view]
         usable = valid[view] & (depth > 0) & (depth < MAX_DEPTH_M) & (dense.doubt[view] < DOUBT) & ((normals * rays).sum(axis=2) < -MIN_FACING)
         clusters, part = cluster_normals(normals, usable, seed), parts.labels[view]
+        tolerance = dense.tolerance(depth)
         found: list[tuple[LocalPlane, int]] = []
-        for mask in find_segments(normals, rays * depth[..., None], depth, clusters, part.clip(0), min_pixels):
-            plane = place(mask, normals, rays, dense.matched[view], dense.weight[view], depth)
+        for mask in find_segments(normals, rays * depth[..., None], TOL * tolerance, clusters, part.clip(0), min_pixels):
+            plane = place(mask, normals, rays, dense.matched[view], dense.weight[view], depth, float(np.median(tolerance[mask])))
             mask &= rays @ plane.normal < -MIN_FACING / 2
             if plane.distance > 0.05 and mask.sum() >= min_pixels:
                 labels[view][mask] = len(found)

@@ -46,7 +46,7 @@ def weighted_mode(values: np.ndarray, weights: np.ndarray, tolerance: float) -> 
 
 
 def find_segments(
-    normals: np.ndarray, points: np.ndarray, depth: np.ndarray, clusters: np.ndarray, parts: np.ndarray, min_pixels: float
+    normals: np.ndarray, points: np.ndarray, tolerances: np.ndarray, clusters: np.ndarray, parts: np.ndarray, min_pixels: float
 ) -> Iterator[np.ndarray]:
     """Masks that do not overlap. `points` are relative to the camera, in the frame of `normals`."""
     keys = np.where(clusters >= 0, parts.astype(int) * CLUSTERS + clusters, -1)
@@ -56,13 +56,10 @@ def find_segments(
         region = pending.pop()
         # Parallel surfaces, such as a table and the floor behind it, touch in the image and share a normal.
         distance = points[region] @ unit(normals[region].mean(axis=0))
-        tolerance = TOL[0] + TOL[1] * depth[region]
+        tolerance = tolerances[region]
         level = weighted_mode(distance[::3], np.ones(len(distance[::3])), float(np.median(tolerance)))
         near = np.zeros_like(region)
         near[region] = np.abs(distance - level) < tolerance
         yield from _pieces(near, min_pixels)
         if near.any():
             pending += _pieces(region & ~near, min_pixels)
-
-
-TOL = 0.03, 0.02

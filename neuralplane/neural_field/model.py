@@ -20,7 +20,7 @@ from neuralplane.neural_field.render import Rendering, occupancy, render, sample
 
 FREE_SAMPLES, WINDOW_SAMPLES = 8, 8
 WINDOW_DEVIATIONS = 2.5
-WEAK, LOOSE, LOOSEW = 0.1, 0.5, 0.1
+WEAK, LOOSE, LOOSEW = 0.08, 1.0, 0.1
 
 
 class Batch(NamedTuple):
@@ -36,11 +36,11 @@ def distance_to_planes(rays: Rays, normals: Tensor, centres: Tensor) -> tuple[Te
 
 class Model(nn.Module):
     def __init__(
-        self, images: np.ndarray, dense: DenseDepth, primitives: Primitives, config: FieldConfig, device: torch.device
+        self, colours: np.ndarray, dense: DenseDepth, primitives: Primitives, config: FieldConfig, device: torch.device
     ) -> None:
         super().__init__()
         self.config = config
-        self.source = RaySource(images, dense, primitives, device)
+        self.source = RaySource(colours, dense, primitives, device)
         self.view, self.part = (torch.as_tensor(x, device=device) for x in (primitives.view, primitives.part))
         self.trust = torch.as_tensor(WEAK + primitives.support, device=device)
         self.has_offset = torch.as_tensor(primitives.has_offset.copy(), device=device)
@@ -56,7 +56,7 @@ class Model(nn.Module):
         lifted = [torch.as_tensor(dense.cameras.lift(view, depth)[::2, ::2]) for view, depth in enumerate(dense.filled)]
         self.occupied = occupancy(torch.cat([x.flatten(0, 1).to(device) for x in lifted] + [points.flatten(0, 1)]))
         area_m2 = float(self.occupied.sum()) * OCCUPANCY_CELL_M**2 / 3  # the occupied shell is about three cells thick
-        self.field = DensityField(len(images), area_m2)
+        self.field = DensityField(len(colours), area_m2)
         self.coplanarity = CoplanarityField(area_m2)
         self.parser = Parser(config.prototypes)
         self.area_m2 = area_m2

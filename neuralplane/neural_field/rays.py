@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -32,7 +31,7 @@ class Lottery:
 class RaySource:
     """A pixel is named by its index in the flattened (V, h, w) maps."""
 
-    def __init__(self, images: np.ndarray, dense: DenseDepth, primitives: Primitives, device: torch.device) -> None:
+    def __init__(self, colours: np.ndarray, dense: DenseDepth, primitives: Primitives, device: torch.device) -> None:
         def tensor(values: np.ndarray, kind: torch.dtype = torch.float32) -> Tensor:
             return torch.as_tensor(values, dtype=kind, device=device)
 
@@ -40,8 +39,7 @@ class RaySource:
         self.width, self.height = cameras.size
         self.centres = tensor(cameras.centres)
         self.world_from_pixel = tensor(cameras.rotations @ np.linalg.inv(cameras.intrinsics))
-        small = np.stack([cv2.resize(image, cameras.size, interpolation=cv2.INTER_AREA) for image in images])
-        self.colours = tensor(small.reshape(-1, 3), torch.uint8)
+        self.colours = tensor(colours.reshape(-1, 3), torch.uint8)
         counts = np.bincount(labels + 1, minlength=len(primitives.view) + 1)
         self.by_primitive = tensor(np.argsort(labels, kind="stable"), torch.long)
         self.starts, self.counts = tensor(np.cumsum(counts)[:-1], torch.long), tensor(counts[1:], torch.long)

@@ -10,7 +10,7 @@ from neuralplane.neural_field.model import Model, distance_to_planes
 from neuralplane.neural_field.rays import Rays
 from neuralplane.neural_field.render import render, sample_free_space, sample_window
 
-STRIDE = 2  # the field is smoother than the maps are fine
+FINE_FOCAL = 100  # pixels; maps finer than this are finer than the field, and every second pixel is enough
 
 
 def find_surface(model: Model, rays: Rays, guess: Tensor) -> Tensor:
@@ -59,7 +59,8 @@ def enlarge_depth(depth: np.ndarray) -> np.ndarray:
 @torch.no_grad()
 def render_surface(model: Model, dense: DenseDepth, primitives: Primitives) -> Surface:
     device = model.occupied.device
-    pixels = np.arange(dense.filled.size).reshape(dense.filled.shape)[:, ::STRIDE, ::STRIDE]
+    stride = 2 if np.median(dense.cameras.intrinsics[:, 0, 0]) > FINE_FOCAL else 1
+    pixels = np.arange(dense.filled.size).reshape(dense.filled.shape)[:, ::stride, ::stride]
     guesses = torch.as_tensor(dense.filled.ravel(), device=device)
     depths, groups = [], []
     for pixel in track(torch.as_tensor(pixels.ravel(), device=device).split(2048 if device.type == "cpu" else 2**18), "surface"):
@@ -69,6 +70,6 @@ def render_surface(model: Model, dense: DenseDepth, primitives: Primitives) -> S
         groups.append(model.parser(model.coplanarity(rays.origins + distance[:, None] * rays.directions)))
     depth, group = (torch.cat(x).cpu().numpy().reshape(pixels.shape) for x in (depths, groups))
     shape = dense.filled.shape
-    depth = np.stack([enlarge_depth(x)[: shape[1], : shape[2]] for x in depth]) * (dense.filled > 0)
-    group = group.astype(np.int16).repeat(STRIDE, axis=1).repeat(STRIDE, axis=2)[:, : shape[1], : shape[2]]
+    depth = np.stack([(enlarge_depth(x) if stride > 1 else x)[: shape[1], : shape[2]] for x in depth]) * (dense.filled > 0)
+    group = group.astype(np.int16).repeat(stride, axis=1).repeat(stride, axis=2)[:, : shape[1], : shape[2]]
     return Surface(depth, group, model.planes.refined(primitives, dense.cameras.centres))

@@ -11,7 +11,7 @@ from neuralplane.neural_field.surface import fill_in_offsets, render_surface
 
 WARM_UP = 0.25
 FILLS = (0.25, 0.55)
-RATE, PRATE = 0.03, 0.01
+RATE, PRATE = 0.03, 0.003
 
 
 def loss_weights(config: FieldConfig) -> dict[str, float]:
@@ -47,10 +47,10 @@ def train(model: Model, config: FieldConfig) -> None:
 
 
 def fit_field(
-    images: np.ndarray, dense: DenseDepth, primitives: Primitives, config: FieldConfig, device: torch.device, seed: int
+    colours: np.ndarray, dense: DenseDepth, primitives: Primitives, config: FieldConfig, device: torch.device, seed: int
 ) -> Surface:
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(seed)
-        model = Model(images, dense, primitives, config, device)
+        model = Model(colours, dense, primitives, config, device)
         train(model, config)
         return render_surface(model, dense, primitives)

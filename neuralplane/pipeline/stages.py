@@ -39,7 +39,7 @@ def run_stages(capture: Capture, config: Config, store: Store, device: torch.dev
     priors = store.stage("normals", priors_key, ImagePriors, lambda: predict_priors(views, config.normals, device))
 
     if config.normals.source:
-        check_normals(views, priors, keypoints)
+        check_normals(views, priors, keypoints, config.dense)
 
     key = digest(keypoints_key, priors_key, config.dense, sensor is not None and capture.depth_fingerprint())
     dense = store.stage("depth", key, DenseDepth, lambda: estimate_depth(views, priors, keypoints, sensor, config.dense))
@@ -55,7 +55,7 @@ def run_stages(capture: Capture, config: Config, store: Store, device: torch.dev
     primitives = store.stage("primitives", key, Primitives, lambda: find_primitives(dense, parts, views.valid, config.primitives, seed))
 
     key = digest(key, config.field)
-    surface = store.stage("field", key, Surface, lambda: fit_field(views.images, dense, primitives, config.field, device, seed))
+    surface = store.stage("field", key, Surface, lambda: fit_field(views.colours(), dense, primitives, config.field, device, seed))
 
     with store.timing("map"):
         planes = extract_planes(surface, dense, parts, config.map, seed)

@@ -9,68 +9,72 @@ from neuralplane.base.config import MapConfig
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import DenseDepth, Parts, Surface
 from neuralplane.plane_map.corners import close_corners
+from neuralplane.plane_map.extent import credible, settle, split_apart
 from neuralplane.plane_map.insets import split_insets
-from neuralplane.plane_map.labelling import Evidence, label_pixels, vote
+from neuralplane.plane_map.labelling import Evidence, gather_evidence, label_pixels, vote
 from neuralplane.plane_map.outline import tidy, trace
 from neuralplane.plane_map.patches import Patch, merge, ransac
 from neuralplane.plane_map.points import surface_points
-from neuralplane.plane_map.refit import _matches_by_plane, refit
-from neuralplane.plane_map.sheets import CELL_M, Sheet, disc, sheet_around, square
+from neuralplane.plane_map.refit import matches_by_plane, refit
+from neuralplane.plane_map.sheets import Sheet, sheet_around, square
 from neuralplane.plane_map.user_frame import Outlined
 
-
-def gather_evidence(surface: Surface, dense: DenseDepth) -> Evidence:
-    labels = surface.primitives.labels
-    planar = labels >= 0
-    normals = dense.normals_world.copy()
-    normals[planar] = surface.primitives.normals_world.astype(normals.dtype)[labels[planar]]
-    clutter = np.float32(OUTSIDE) * ~planar + (dense.doubt.astype(np.float32) / DOUBT) ** 2
-    return Evidence(dense.cameras, surface.depth, normals, clutter)
+MARGIN, ROUNDS, PIECES = 0.2, 1, True
 
 
-def settle(sheet: Sheet, number: int, labels: np.ndarray, evidence: Evidence) -> Sheet:
-    shown, through, other = vote(sheet, number, labels, evidence)
-    mask = (shown > THROUGH * through + OTHER * other + LEAST).astype(np.uint8)
-    mask = cv2.morphologyEx(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, square(CLOSE)), cv2.MORPH_OPEN, square(OPEN))
-    return replace(sheet, mask=mask)
-
-
-def split_apart(sheet: Sheet, min_area_m2: float) -> list[Sheet]:
-    count, piece = cv2.connectedComponents(cv2.dilate(sheet.mask, disc(GAP)))
-    sizes = np.bincount(piece[sheet.mask > 0], minlength=count) * CELL_M**2
-    return [replace(sheet, mask=sheet.mask * (piece == k)) for k in np.flatnonzero(sizes >= min_area_m2)]
-
-
-THROUGH, OTHER, LEAST, CLOSE, OPEN, GAP, MARGIN, ROUNDS = 1.0, 0.5, 0.0, 0.04, 0.04, 0.08, 0.2, 2
-OUTSIDE, DOUBT, CONTEST, INL, SMALL = 0.3, 9, 0.3, 0.43, 1.5
-
-
-def credible(sheet, number, labels, matches, evidence):
-    shown, through, other = vote(sheet, number, labels, evidence).sum(axis=(1, 2))
-    on = np.abs(matches[:, :3] @ sheet.normal + sheet.offset) < 0.01 + 0.005 * matches[:, 4]
-    return sheet.mask.sum() * CELL_M**2 > SMALL or (through + other < CONTEST * shown and matches[on, 3].sum() > INL * matches[:, 3].sum())
-
-
-
-def extract_planes(surface: Surface, dense: DenseDepth, parts: Parts, config: MapConfig, seed: int) -> list[Outlined]:
+def _find_patches(surface: Surface, dense: DenseDepth, config: MapConfig, seed: int) -> list[Patch]:
     points, normals, group = surface_points(surface, dense.cameras)
 
     def in_group(number: int) -> list[Patch]:
         return ransac(points[group == number], normals[group == number], config, np.random.default_rng([seed, number]))
 
-    patches = [patch for found in parallel_map(in_group, np.unique(group)) for patch in found]
+    return [patch for found in parallel_map(in_group, np.unique(group)) for patch in found]
+
+
+def _grow(patches: list[Patch], evidence: Evidence, dense: DenseDepth, config: MapConfig) -> tuple[list[Sheet], np.ndarray]:
+    """Sheets that reach as far around the patches as the views support, and the pixels' labels."""
+    patches = merge(patches, config) if config.merge else patches
+    sheets = [sheet_around(patch, MARGIN, dense.directions) for patch in patches]
+    labels = label_pixels(sheets, evidence)
+
+    def settled(number: int) -> Sheet:
+        return settle(sheets[number], vote(sheets[number], number, labels, evidence), config.cross_check)
+
+    return parallel_map(settled, range(len(sheets))), labels
+
+
+def _as_patches(sheets: list[Sheet], labels: np.ndarray, dense: DenseDepth, config: MapConfig) -> list[Patch]:
+    patches = []
+    for sheet, matches in zip(sheets, matches_by_plane(labels, dense, len(sheets)), strict=True):
+        if sheet.area_m2 >= config.min_area_m2 and sheet.mask[::2, ::2].any():
+            fitted = refit(sheet, matches, dense.directions) if config.refit else sheet
+            patches.append(Patch(fitted.normal, fitted.offset, fitted.points(2), fitted.normal))
+    return patches
+
+
+def _vet(pieces: list[Sheet], evidence: Evidence, dense: DenseDepth, config: MapConfig) -> list[tuple[Sheet, np.ndarray]]:
+    """The pieces to keep, each fitted to its own matches, with the views that saw it."""
+    labels = label_pixels([replace(piece, mask=cv2.dilate(piece.mask, square(0.02))) for piece in pieces], evidence)
+    seen = np.stack([np.bincount(image.ravel() + 1, minlength=len(pieces) + 1)[1:] > 0 for image in labels], axis=1)
+    kept = []
+    for number, (piece, matches) in enumerate(zip(pieces, matches_by_plane(labels, dense, len(pieces)), strict=True)):
+        fitted = refit(piece, matches, dense.directions) if config.refit and PIECES else piece
+        if seen[number].any() and (not config.cross_check or credible(fitted, vote(piece, number, labels, evidence), matches)):
+            kept.append((fitted, np.flatnonzero(seen[number])))
+    return kept
+
+
+def extract_planes(surface: Surface, dense: DenseDepth, parts: Parts, config: MapConfig, seed: int) -> list[Outlined]:
     evidence = gather_evidence(surface, dense)
-    for round_ in range(ROUNDS):
-        patches = merge(patches, config) if config.merge else patches
-        sheets = [sheet_around(patch, MARGIN, dense.directions) for patch in patches]
-        labels = label_pixels(sheets, evidence)
-        sheets = parallel_map(lambda number: settle(sheets[number], number, labels, evidence), range(len(sheets)))
-        if round_ < ROUNDS - 1:
-            patches = refit(patches, sheets, labels, dense, config)
-    sheets = [x for n, sheet in enumerate(sheets) for x in (split_insets(sheet, labels == n, parts, dense.cameras) if sheet.mask.sum() > 1000 else [sheet])]
-    sheets = [piece for sheet in sheets for piece in split_apart(sheet, config.min_area_m2)]
-    labels = label_pixels([replace(sheet, mask=cv2.dilate(sheet.mask, square(0.02))) for sheet in sheets], evidence)
-    sheets = [sheet for n, (sheet, matches) in enumerate(zip(sheets, _matches_by_plane(labels, dense, len(sheets)))) if credible(sheet, n, labels, matches, evidence)]
-    shapes = [trace(sheet.mask) for sheet in sheets]
-    shapes = close_corners(sheets, shapes) if config.close_corners else shapes
-    return [Outlined(sheet, tidy(shape), np.zeros(0, int)) for sheet, shape in zip(sheets, shapes)]
+    sheets, labels = _grow(_find_patches(surface, dense, config, seed), evidence, dense, config)
+    for _ in range(ROUNDS):
+        sheets, labels = _grow(_as_patches(sheets, labels, dense, config), evidence, dense, config)
+    if config.insets:
+        split = parallel_map(lambda n: split_insets(sheets[n], n, labels, parts, dense.cameras), range(len(sheets)))
+        sheets = [sheet for group in split for sheet in group]
+    kept = _vet([piece for sheet in sheets for piece in split_apart(sheet, config.min_area_m2)], evidence, dense, config)
+    shapes = [trace(sheet.mask) for sheet, _ in kept]
+    if config.close_corners:
+        shapes = close_corners([sheet for sheet, _ in kept], shapes)
+    outlined = [Outlined(sheet, tidy(shape), views) for (sheet, views), shape in zip(kept, shapes, strict=True)]
+    return [found for found in outlined if found.area_m2 >= config.min_area_m2]

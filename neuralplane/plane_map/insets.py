@@ -12,6 +12,7 @@ from neuralplane.plane_map.sheets import CELL_M, Sheet, square
 
 SMALLEST_M2, LARGEST_M2 = 0.12, 4.0
 MIN_OVERLAP = 0.7
+MIN_ENCLOSED = 0.7  # of its outline; a door has the wall on three sides
 MIN_FILL = 0.85  # of its bounding rectangle: shadows and patches of paint are seldom rectangles
 
 
@@ -35,7 +36,7 @@ def _witness(sheet: Sheet, matrix: np.ndarray, parts: np.ndarray) -> Witness:
 
 
 def _agreed(candidate: np.ndarray, proposer: Witness, witnesses: list[Witness]) -> np.ndarray | None:
-    """The region as the views that agree on it draw it; None unless they outnumber those that mask it with more."""
+    """The rectangle that the views agree on; None unless they outnumber those that mask it with more."""
     inside, seen, agreeing, against, masks = np.zeros(candidate.shape), np.zeros(candidate.shape), 0, 0, 0
     for regions, masked in witnesses:
         overlap = np.bincount(regions[candidate], minlength=len(masked))
@@ -49,7 +50,13 @@ def _agreed(candidate: np.ndarray, proposer: Witness, witnesses: list[Witness]) 
             agreeing, masks = agreeing + 1, masks + masked[best]
         elif masked[best] and overlap[best] > MIN_OVERLAP * overlap[1:].sum():
             against += 1
-    return inside > 0.5 * seen if agreeing >= 2 and masks and agreeing > against else None
+    box = _rectangle(inside > 0.5 * seen) if agreeing >= 2 and masks and agreeing > against else None
+    if box is None:
+        return None
+    # A region that merely ends at the image's edge, or at the plane's, is not set into anything.
+    rim = box & ~cv2.erode(box.astype(np.uint8), square(0.02)).astype(bool)
+    around = cv2.dilate(((inside < 0.5 * seen) & ~box).astype(np.uint8), square(0.1))
+    return box if around[rim].mean() > MIN_ENCLOSED else None
 
 
 def _rectangle(region: np.ndarray) -> np.ndarray | None:
@@ -62,11 +69,13 @@ def _rectangle(region: np.ndarray) -> np.ndarray | None:
     return box if (box & region).sum() > MIN_FILL * (box | region).sum() else None
 
 
-def split_insets(sheet: Sheet, shown: np.ndarray, parts: Parts, cameras: Cameras) -> list[Sheet]:
-    """The sheet without its insets, then each inset. `shown` (V, h, w) marks the pixels that show the sheet."""
+def split_insets(sheet: Sheet, number: int, labels: np.ndarray, parts: Parts, cameras: Cameras) -> list[Sheet]:
+    """The sheet without its insets, then each inset. `labels` are `number` where a pixel shows the sheet."""
+    if sheet.area_m2 < 2 * SMALLEST_M2:
+        return [sheet]
     matrices = image_from_cells(sheet, cameras)
-    views = [view for view in facing_views(sheet, cameras) if parts.labels[view, 0, 0] >= 0 and shown[view].any()]
-    witnesses = [_witness(sheet, matrices[view], (parts.labels[view] + 1) * shown[view]) for view in views]
+    views = [view for view in facing_views(sheet, cameras) if parts.labels[view, 0, 0] >= 0 and (labels[view] == number).any()]
+    witnesses = [_witness(sheet, matrices[view], (parts.labels[view] + 1) * (labels[view] == number)) for view in views]
     candidates = [
         (size, witness, region)
         for witness in witnesses
@@ -78,10 +87,11 @@ def split_insets(sheet: Sheet, shown: np.ndarray, parts: Parts, cameras: Cameras
         candidate = witness.regions == region
         if rest[candidate].mean() < 0.8 or _rectangle(candidate) is None:
             continue
-        agreed = _agreed(candidate, witness, witnesses)
-        box = None if agreed is None else _rectangle(agreed)
+        box = _agreed(candidate, witness, witnesses)
         if box is not None and (box & rest).sum() < min(0.6 * rest.sum(), LARGEST_M2 / CELL_M**2):
             insets.append(box & rest)
             rest = rest & ~box
+    if not insets:
+        return [sheet]
     remainder = cv2.morphologyEx(rest.astype(np.uint8), cv2.MORPH_OPEN, square(0.02))
     return [replace(sheet, mask=mask.astype(np.uint8)) for mask in (remainder, *insets)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from neuralplane.base.jit import kernel
 from neuralplane.base.parallel import parallel_map
-from neuralplane.base.records import Cameras
+from neuralplane.base.records import Cameras, DenseDepth, Surface
 from neuralplane.plane_map.sheets import CELL_M, Sheet
 
 
@@ -15,8 +15,21 @@ class Evidence(NamedTuple):
 
     cameras: Cameras
     depth: np.ndarray  # (V, h, w) the field's; 0 if unknown
+    tolerance: np.ndarray  # (V, h, w) how far from a plane a point on it may seem to be
     normals: np.ndarray  # (V, h, w, 3) in the world
     clutter: np.ndarray  # (V, h, w) from 0 where the pixel surely shows a plane, to 1 where it surely does not
+
+
+def gather_evidence(surface: Surface, dense: DenseDepth) -> Evidence:
+    labels = surface.primitives.labels
+    planar = labels >= 0
+    normals = dense.normals_world.copy()
+    normals[planar] = surface.primitives.normals_world.astype(normals.dtype)[labels[planar]]
+    clutter = np.float32(OUTSIDE) * ~planar + (dense.doubt.astype(np.float32) / DOUBT) ** 2
+    return Evidence(dense.cameras, surface.depth, T0 + T1 * dense.tolerance(surface.depth), normals, clutter)
+
+
+OUTSIDE, DOUBT, T0, T1 = 0.3, 0.9, 0.02, 1.5
 
 
 def image_from_cells(sheet: Sheet, cameras: Cameras) -> np.ndarray:
@@ -43,9 +56,10 @@ def _claim(
     number: int,
     bias: float,
     depth: np.ndarray,
+    tolerance: np.ndarray,
     normals: np.ndarray,
     clutter: np.ndarray,
-    limits: np.ndarray,
+    limits: float,
     cost: np.ndarray,
     labels: np.ndarray,
 ) -> None:
@@ -56,13 +70,13 @@ def _claim(
             z = depth[v, u]
             if inverse < 0.1 or z <= 0:
                 continue
-            off_plane = abs(z * inverse - 1) * distance / (limits[0] + limits[1] * z)
+            off_plane = abs(z * inverse - 1) * distance / tolerance[v, u]
             if off_plane > 1 or abs(z * inverse - 1) > 0.25:
                 continue
             column, row = (m[0, 0] * u + m[0, 1] * v + m[0, 2]) / inverse, (m[1, 0] * u + m[1, 1] * v + m[1, 2]) / inverse
             if not (0 <= column < mask.shape[1] - 1 and 0 <= row < mask.shape[0] - 1 and mask[int(row + 0.5), int(column + 0.5)]):
                 continue
-            turned = (1 - normals[v, u, 0] * normal[0] - normals[v, u, 1] * normal[1] - normals[v, u, 2] * normal[2]) / limits[2]
+            turned = (1 - normals[v, u, 0] * normal[0] - normals[v, u, 1] * normal[1] - normals[v, u, 2] * normal[2]) / limits
             value = off_plane**2 + turned + clutter[v, u]
             if value < 1 and value + bias < cost[v, u]:
                 cost[v, u], labels[v, u] = value + bias, number
@@ -80,17 +94,17 @@ def label_pixels(sheets: list[Sheet], evidence: Evidence) -> np.ndarray:
 
     def label(view: int) -> None:
         cost = np.full(labels.shape[1:], 1e9, np.float32)
-        seen = evidence.depth[view], evidence.normals[view].astype(np.float32), evidence.clutter[view]
+        seen = evidence.depth[view], evidence.tolerance[view], evidence.normals[view].astype(np.float32), evidence.clutter[view]
         for number, matrix, bias in claims[view]:
             sheet = sheets[number]
             distance = cameras.centres[view] @ sheet.normal + sheet.offset
-            _claim(matrix, sheet.mask, sheet.normal, distance, number, bias, *seen, np.array(LIMITS), cost, labels[view])
+            _claim(matrix, sheet.mask, sheet.normal, distance, number, bias, *seen, LIMITS, cost, labels[view])
 
     parallel_map(label, range(len(labels)))
     return labels
 
 
-LIMITS, BIAS = (0.045, 0.01, 0.3), 0.05
+LIMITS, BIAS = 0.3, 0.05
 
 
 @kernel

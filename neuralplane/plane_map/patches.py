@@ -92,4 +92,4 @@ def merge(patches: list[Patch], config: MapConfig) -> list[Patch]:
     return kept
 
 
-MERGE, REACH = 0.9, 0.5
+MERGE, REACH = 0.7, 0.5

@@ -1,0 +1,27 @@
+import pytest
+
+from neuralplane import synthetic
+from neuralplane.base.config import CaptureConfig
+from neuralplane.capture.views import choose_views, read_sensor_depth
+
+
+@pytest.fixture(scope="session")
+def showcase():
+    return synthetic.showcase_room()
+
+
+@pytest.fixture(scope="session")
+def small_capture(showcase):
+    return synthetic.render_capture(showcase, synthetic.walk(showcase, 40)[:16], size=(320, 240))
+
+
+@pytest.fixture(scope="session")
+def small_views(small_capture):
+    return choose_views(small_capture, CaptureConfig())
+
+
+@pytest.fixture(scope="session")
+def small_depth(small_capture, small_views):
+    return read_sensor_depth(small_capture, small_views)
+
+

@@ -1,0 +1,66 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from neuralplane import synthetic
+from neuralplane.base.config import CaptureConfig, KeypointsConfig
+from neuralplane.base.errors import NeuralPlaneError
+from neuralplane.capture.views import choose_views
+from neuralplane.keypoints.find import find_keypoints, refine
+from neuralplane.keypoints.matching import extract_features, match_views
+from neuralplane.keypoints.pose_check import OPENGL_AXES, check_poses
+from neuralplane.keypoints.triangulation import triangulate
+from neuralplane.local_depth.matches import keypoint_depths
+
+
+@pytest.fixture(scope="module")
+def matched(small_views):
+    features = extract_features(small_views, KeypointsConfig())
+    return features, match_views(features, small_views.cameras, KeypointsConfig())
+
+
+def depth_error(keypoints, truth):
+    found = keypoint_depths(keypoints, truth.shape)
+    return np.median(np.abs(found[found > 0] / truth[found > 0] - 1))
+
+
+def test_points_lie_on_the_true_surfaces_and_exact_poses_are_left_alone(matched, small_views, small_depth):
+    keypoints = refine(*matched, small_views.cameras)
+    assert len(keypoints.points_world) > 300 and depth_error(keypoints, small_depth) < 0.01
+    np.testing.assert_array_equal(keypoints.cameras.world_from_camera, small_views.cameras.world_from_camera)
+
+
+def test_refinement_takes_back_noise_in_the_poses(matched, small_views, small_depth):
+    rng, poses = np.random.default_rng(0), small_views.cameras.world_from_camera.copy()
+    poses[:, :3, :3] = poses[:, :3, :3] @ Rotation.from_rotvec(rng.normal(0, 0.006, (len(poses), 3))).as_matrix()
+    poses[:, :3, 3] += rng.normal(0, 0.01, (len(poses), 3))
+    shaken = replace(small_views.cameras, world_from_camera=poses)
+    before, after = triangulate(*matched, shaken, 8), refine(*matched, shaken)
+    assert depth_error(after, small_depth) < 0.6 * depth_error(before, small_depth)
+    assert np.abs(after.cameras.centres - small_views.cameras.centres).max() < 0.04
+
+
+@pytest.mark.parametrize(
+    ("misread", "message"),
+    [
+        (np.linalg.inv, "are inverted .*; invert each pose \\("),
+        (lambda poses: poses @ OPENGL_AXES, "mix up OpenGL and OpenCV"),
+        (lambda poses: np.linalg.inv(poses @ OPENGL_AXES), "inverted .* and in OpenGL axes"),
+        (lambda poses: np.roll(poses, 2, axis=0), "shifted .* 2 frames later"),
+        (lambda poses: np.random.default_rng(0).permutation(poses), "do not fit the images"),
+    ],
+)
+def test_each_misreading_of_the_poses_is_named(matched, small_views, misread, message):
+    poses = misread(small_views.cameras.world_from_camera)
+    with pytest.raises(NeuralPlaneError, match=message):
+        check_poses(*matched, replace(small_views, cameras=replace(small_views.cameras, world_from_camera=poses)), poses)
+
+
+def test_a_camera_that_only_rotates_is_refused_though_its_tracker_drifts(showcase):
+    poses = synthetic.walk(showcase, 40)[:10]
+    poses[:, :3, 3] = poses[0, :3, 3] + np.random.default_rng(0).normal(0, 0.001, (10, 3))
+    views = choose_views(synthetic.render_capture(showcase, poses, size=(320, 240)), CaptureConfig())
+    with pytest.raises(NeuralPlaneError, match="only rotates"):
+        find_keypoints(views, poses, KeypointsConfig())
