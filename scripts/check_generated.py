@@ -24,9 +24,11 @@ def scene_and_poses(name: str) -> tuple[synthetic.Scene, np.ndarray]:
 
 
 def named_planes(scene: synthetic.Scene, truth: LabelledMesh, plane_map: neuralplane.PlaneMap) -> None:
-    """For each named plane, the found one that lies on most of it: their overlap, the angle and the gap between them."""
+    """For each named plane, the found one that covers most of it: their overlap, angle and gap."""
     mesh = plane_map.to_mesh()
-    points, face = trimesh.sample.sample_surface(trimesh.Trimesh(mesh.vertices, mesh.faces, process=False), 200_000, seed=0)
+    points, face = trimesh.sample.sample_surface(
+        trimesh.Trimesh(mesh.vertices, mesh.faces, process=False), 200_000, seed=0
+    )
     owner = mesh.plane_ids[mesh.faces[face, 0]][KDTree(points).query(truth.vertices)[1]]
     for name, number in scene.named_planes.items():
         own = truth.plane_ids == number

@@ -24,11 +24,13 @@ SIZE = 480
 def sample(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     mesh = trimesh.load(path, process=False)
     ids = np.ravel(mesh.metadata["_ply_raw"]["vertex"]["data"]["plane_id"])
-    points, face = trimesh.sample.sample_surface(mesh, 250_000, seed=0)
+    points, face = trimesh.sample.sample_surface(mesh, 500_000, seed=0)
     return points, mesh.face_normals[face], ids[mesh.faces[face, 0]]
 
 
-def splat(points: np.ndarray, normals: np.ndarray, colours: np.ndarray, axes: np.ndarray, frame: np.ndarray) -> np.ndarray:
+def splat(
+    points: np.ndarray, normals: np.ndarray, colours: np.ndarray, axes: np.ndarray, frame: np.ndarray
+) -> np.ndarray:
     """An orthographic picture along `axes` (right, down, forward) that fits the points `frame`."""
     low, high = np.quantile(frame @ axes[:2].T, [0, 1], axis=0)
     facing = -normals @ axes[2]
@@ -37,6 +39,7 @@ def splat(points: np.ndarray, normals: np.ndarray, colours: np.ndarray, axes: np
     x, y = ((points[order] @ axes[:2].T - (low + high) / 2) / (high - low).max() * 0.95 * SIZE + SIZE / 2).T
     image = np.full((SIZE, SIZE, 3), 255, np.uint8)
     shaded = colours[order] * (0.55 + 0.45 * facing[order, None])
+
     image[y.clip(0, SIZE - 1).astype(int), x.clip(0, SIZE - 1).astype(int)] = shaded
     return image
 
@@ -53,7 +56,12 @@ def main(planes: Path, room: Path, out: Path) -> None:
     cells = ((found[0] - volume["origin"]) // volume["voxel"]).astype(int) + 1
     seen = np.pad(volume["seen"], 1)
     precision[~seen[tuple(cells.clip(0, np.array(seen.shape) - 1).T)]] = 255, 190, 150
-    panels = (truth, palette[truth[2]]), (found, palette[found[2]]), (truth, by_distance(truth[0], found[0])), (found, precision)
+    panels = (
+        (truth, palette[truth[2]]),
+        (found, palette[found[2]]),
+        (truth, by_distance(truth[0], found[0])),
+        (found, precision),
+    )
 
     rotations = np.mean([frame.world_from_camera[:3, :3] for frame in read_capture(room).frames], axis=0)
     down, ahead = unit(rotations[:, 1]), rotations[:, 2]

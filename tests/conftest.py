@@ -23,5 +23,3 @@ def small_views(small_capture):
 @pytest.fixture(scope="session")
 def small_depth(small_capture, small_views):
     return read_sensor_depth(small_capture, small_views)
-
-

@@ -18,7 +18,9 @@ class Frame:
     world_from_camera: np.ndarray  # (4, 4), finite and rigid, in the capture's own frame and unit
     read_colour: Callable[[], np.ndarray]  # (height, width, 3) RGB bytes; raises NeuralPlaneError if broken
     read_valid: Callable[[], np.ndarray] | None = None  # (height, width) bool; False where masked or outside the lens
-    read_depth: Callable[[], np.ndarray] | None = None  # float32 z in the poses' unit, 0 if unknown; any size, same view
+    read_depth: Callable[[], np.ndarray] | None = (
+        None  # float32 z in the poses' unit, 0 if unknown; any size, same view
+    )
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ class KeypointsConfig:
 @dataclass(frozen=True)
 class DenseConfig:
     use_depth: bool = False
-    partners: int = within(8, 2, 16)
+    partners: int = within(10, 2, 16)
     borrow: bool = True
     directions: bool = True
     rounds: int = within(2, 1, 4)
@@ -76,6 +76,7 @@ class FieldConfig:
     pseudo_depth_weight: float = within(0.1, 0, 100)
     matched_depth_weight: float = within(0.1, 0, 100)
     depth_deviation_m: float = within(0.02, 0.005, 0.5)
+    weigh_by_support: bool = True
     residuals: bool = True
     coplanarity: bool = True
     parser: bool = True

@@ -19,7 +19,7 @@ class Cameras:
     intrinsics: np.ndarray  # (V, 3, 3)
     world_from_camera: np.ndarray  # (V, 4, 4)
     image_size: np.ndarray  # (2,) width and height
-    # () k: a point at (x, y, 1) is seen at (x, y)(1 + k(x² + y²)). It is small, and only matching is exact enough to care.
+    # () k: a point at (x, y, 1) is seen at (x, y)(1 + k(x² + y²)). It is small: only matching needs it.
     distortion: np.ndarray = field(default_factory=lambda: np.zeros(()))
 
     def __len__(self) -> int:
@@ -133,7 +133,6 @@ class Primitives:
     distance: np.ndarray  # (K,) from the camera to the plane; only a guess without `has_offset`
     has_offset: np.ndarray  # (K,) bool
     support: np.ndarray  # (K,) 0 to 1: how well matches fix the offset
-    part: np.ndarray  # (K,) the SAM mask of its view that holds it; -1 in views that SAM did not see
 
 
 @dataclass(frozen=True)
@@ -141,5 +140,5 @@ class Surface:
     """The trained field, rendered into the views."""
 
     depth: np.ndarray  # (V, h, w) median depth; 0 where the field is not opaque
-    group: np.ndarray  # (V, h, w) int16 the parser's nearest prototype; -1 outside primitives
+    group: np.ndarray  # (V, h, w) int16 the parser's nearest prototype
     primitives: Primitives  # with their learned residuals and filled-in offsets

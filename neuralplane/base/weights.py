@@ -1,7 +1,10 @@
-"""Loading of pretrained models from the Hugging Face hub or a folder."""
+"""Pretrained models: loading them from the Hugging Face hub or a folder, and the input that they expect."""
 
 from collections.abc import Callable
 from typing import Any
+
+import cv2
+import numpy as np
 
 from neuralplane.base.errors import NeuralPlaneError
 
@@ -20,3 +23,9 @@ def load_pretrained(from_pretrained: Callable[..., Any], name: str, **options: A
             f"cannot load the model '{name}' ({cause}); check the name and the connection to huggingface.co, "
             "or set a folder that holds the model"
         ) from error
+
+
+def network_input(images: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """RGB bytes (B, H, W, 3) resized to `size` and scaled by ImageNet's statistics, as (B, 3, height, width)."""
+    resized = np.stack([cv2.resize(image, size, interpolation=cv2.INTER_AREA) for image in images])
+    return ((resized / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).astype(np.float32).transpose(0, 3, 1, 2)

@@ -34,7 +34,9 @@ def reconstruct_and_summarise(capture: "Capture | Path", arguments: argparse.Nam
 
     config = read_settings(arguments)
     with showing_progress(True):
-        plane_map, run = run_pipeline(capture, config, arguments.out, arguments.device, arguments.seed, arguments.overwrite)
+        plane_map, run = run_pipeline(
+            capture, config, arguments.out, arguments.device, arguments.seed, arguments.overwrite
+        )
     for reason in run.dropped[:LISTED_DROPS]:
         print(f"dropped {reason}")
     if len(run.dropped) > LISTED_DROPS:
@@ -42,7 +44,8 @@ def reconstruct_and_summarise(capture: "Capture | Path", arguments: argparse.Nam
     area = sum(plane.area for plane in plane_map.planes) * plane_map.metres_per_unit**2
     estimated = plane_map.scale_source == "estimated"
     extent = f"roughly {area:.0f} m² (the scale is an estimate)" if estimated else f"{area:.1f} m²"
-    print(f"{len(plane_map.planes)} planes, {extent}, from {run.keyframes} of {run.frames} frames in {run.total_seconds:.0f} s")
+    frames = f"{run.keyframes} of {run.frames} frames"
+    print(f"{len(plane_map.planes)} planes, {extent}, from {frames} in {run.total_seconds:.0f} s")
     print(f"wrote planes.ply, planes.json and run.json to {arguments.out}")
     return plane_map
 

@@ -12,7 +12,9 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="one setting; may be repeated")
     group.add_argument("--use-depth", action="store_true", help="take the capture's depth maps as evidence")
     group.add_argument("--normals", metavar="PATH", help="a folder of normal maps, or a MoGe-2 ONNX file")
-    group.add_argument("--metres-per-unit", metavar="M", help="the poses' unit in metres, if it would else be estimated")
+    group.add_argument(
+        "--metres-per-unit", metavar="M", help="the poses' unit in metres, if it would else be estimated"
+    )
     group.add_argument("--device", default="auto", metavar="D", help="auto (the default), cpu, cuda or cuda:N")
     group.add_argument("--seed", type=int, default=0, metavar="N", help="seed of all randomness (default 0)")
     group.add_argument("--overwrite", action="store_true", help="replace another capture's run in OUT")

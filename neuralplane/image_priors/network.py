@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from neuralplane.base.geometry import pixel_rays, resize_intrinsics, unit
-from neuralplane.base.weights import load_pretrained
+from neuralplane.base.weights import load_pretrained, network_input
 
 HEAD_WEIGHTS = Path(__file__).with_name("normal_head.safetensors")
 PATCH = 14
@@ -46,10 +45,7 @@ class Backbone(nn.Module):
     @torch.no_grad()
     def forward(self, images: np.ndarray, grid: tuple[int, int]) -> Tensor:
         """RGB bytes (B, H, W, 3) to features (B, rows, columns, 1536)."""
-        size = grid[0] * PATCH, grid[1] * PATCH
-        resized = np.stack([cv2.resize(image, size, interpolation=cv2.INTER_AREA) for image in images])
-        scaled = (resized / np.float32(255) - np.float32([0.485, 0.456, 0.406])) / np.float32([0.229, 0.224, 0.225])
-        pixels = torch.from_numpy(scaled).permute(0, 3, 1, 2).to(self.model.device)
+        pixels = torch.from_numpy(network_input(images, (grid[0] * PATCH, grid[1] * PATCH))).to(self.model.device)
         states = self.model(pixels, output_hidden_states=True).hidden_states
         features = [functional.layer_norm(states[layer][:, 1:], states[layer].shape[-1:]) for layer in LAYERS]
         return torch.cat(features, dim=-1).unflatten(1, (grid[1], grid[0]))

@@ -35,7 +35,11 @@ def _read_map(path: Path) -> np.ndarray:
 
 
 def _from_folder(folder: Path, views: Views) -> Callable[[int], np.ndarray]:
-    files = {x.relative_to(folder).with_suffix("").as_posix(): x for x in sorted(folder.rglob("*"), reverse=True) if x.suffix.lower() in SUFFIXES}
+    files = {
+        x.relative_to(folder).with_suffix("").as_posix(): x
+        for x in sorted(folder.rglob("*"), reverse=True)
+        if x.suffix.lower() in SUFFIXES
+    }
 
     def read(view: int) -> np.ndarray:
         name = PurePosixPath(str(views.names[view]))

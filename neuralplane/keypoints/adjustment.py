@@ -63,7 +63,9 @@ def no_change(given: Cameras) -> np.ndarray:
     return np.zeros(OWN * len(given) + SHARED)
 
 
-def adjust(keypoints: Keypoints, given: Cameras, unknowns: np.ndarray, deviations: Deviations, steps: int) -> tuple[Keypoints, np.ndarray]:
+def adjust(
+    keypoints: Keypoints, given: Cameras, unknowns: np.ndarray, deviations: Deviations, steps: int
+) -> tuple[Keypoints, np.ndarray]:
     """Damped Gauss-Newton steps under a Cauchy loss. `unknowns` say how the keypoints' cameras differ from `given`."""
     views, points, view, point = len(given), len(keypoints.points_world), keypoints.view, keypoints.point
     prior = 1 / np.r_[np.tile(np.repeat(deviations[:3], (3, 3, 2)), views), deviations[3:]] ** 2
@@ -89,7 +91,9 @@ def adjust(keypoints: Keypoints, given: Cameras, unknowns: np.ndarray, deviation
         step = -solve(hessian, gradient + prior * unknowns, assume_a="pos", overwrite_a=True)
         shift = inverse @ (point_gradient + coupled @ (tie @ step)).reshape(-1, 3, 1)
         unknowns = unknowns + step
-        keypoints = replace(keypoints, cameras=_moved(given, unknowns), points_world=keypoints.points_world - shift[..., 0])
+        keypoints = replace(
+            keypoints, cameras=_moved(given, unknowns), points_world=keypoints.points_world - shift[..., 0]
+        )
     return replace(keypoints, error=np.linalg.norm(residuals(keypoints), axis=1)), unknowns
 
 

@@ -21,7 +21,9 @@ def refine(features: list[Features], pairs: list[Pair], given: Cameras) -> Keypo
     deviations = DEVIATIONS._replace(shift=DEVIATIONS.shift * depth)
     keypoints, unknowns = adjust(keypoints, given, unknowns, deviations, 4)
     for max_error_px in (8, 3):
-        keypoints, unknowns = adjust(triangulate(features, pairs, keypoints.cameras, max_error_px), given, unknowns, deviations, 3)
+        keypoints, unknowns = adjust(
+            triangulate(features, pairs, keypoints.cameras, max_error_px), given, unknowns, deviations, 3
+        )
     return realign(select(keypoints, keypoints.error < 2), given)
 
 
@@ -29,4 +31,8 @@ def find_keypoints(views: Views, capture_poses: np.ndarray, config: KeypointsCon
     features = extract_features(views, config)
     pairs = match_views(features, views.cameras, config)
     check_poses(features, pairs, views, capture_poses)
-    return refine(features, pairs, views.cameras) if config.refine_poses else triangulate(features, pairs, views.cameras, 4)
+    return (
+        refine(features, pairs, views.cameras)
+        if config.refine_poses
+        else triangulate(features, pairs, views.cameras, 4)
+    )

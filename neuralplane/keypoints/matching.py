@@ -29,7 +29,7 @@ class Pair(NamedTuple):
 
 
 def extract_features(views: Views, config: KeypointsConfig) -> list[Features]:
-    pycolmap.logging.minloglevel = pycolmap.logging.ERROR
+    pycolmap.logging.minloglevel = int(pycolmap.logging.ERROR)
     options = pycolmap.FeatureExtractionOptions()
     options.sift.max_num_features = config.features
     options.sift.peak_threshold = 0.0008  # painted walls have little contrast
@@ -93,4 +93,6 @@ def match_views(features: list[Features], cameras: Cameras, config: KeypointsCon
     def match(views: tuple[int, int]) -> Pair:
         return Pair(*views, match_pair(features[views[0]], features[views[1]]))
 
-    return [pair for pair in parallel_map(match, choose_pairs(cameras, config.partners), "matches") if len(pair.matches)]
+    return [
+        pair for pair in parallel_map(match, choose_pairs(cameras, config.partners), "matches") if len(pair.matches)
+    ]

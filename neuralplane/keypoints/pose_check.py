@@ -56,7 +56,9 @@ def check_poses(features: list[Features], pairs: list[Pair], views: Views, captu
     cameras = views.cameras
     pairs = pairs[:: max(1, len(pairs) // 150)]
     parallax = [_parallax_deg(features, pair, cameras) for pair in pairs]
-    if np.ptp(cameras.centres, axis=0).max() < 1e-4 or (len(pairs) >= 3 and np.quantile(parallax, 0.8) < MIN_PARALLAX_DEG):
+    if np.ptp(cameras.centres, axis=0).max() < 1e-4 or (
+        len(pairs) >= 3 and np.quantile(parallax, 0.8) < MIN_PARALLAX_DEG
+    ):
         raise NeuralPlaneError("the camera only rotates, so depth cannot be measured; film while walking sideways")
     if len(pairs) < 3 or (misfit := _misfit_deg(features, pairs, cameras)) < SUSPECT_DEG:
         return

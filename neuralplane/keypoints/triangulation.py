@@ -20,7 +20,9 @@ def sum_by(index: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
 
 def points_in_cameras(keypoints: Keypoints) -> np.ndarray:
     cameras, view = keypoints.cameras, keypoints.view
-    return np.einsum("mij,mi->mj", cameras.rotations[view], keypoints.points_world[keypoints.point] - cameras.centres[view])
+    return np.einsum(
+        "mij,mi->mj", cameras.rotations[view], keypoints.points_world[keypoints.point] - cameras.centres[view]
+    )
 
 
 def residuals(keypoints: Keypoints) -> np.ndarray:

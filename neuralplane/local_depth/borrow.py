@@ -49,15 +49,31 @@ def _splat(
                     out[0, y, x], out[1, y, x] = z, weight[v, u] * min(1, z / d) ** 2
 
 
-def borrow(cameras: Cameras, matched: np.ndarray, weight: np.ndarray, normals: np.ndarray, colours: np.ndarray, view: int) -> np.ndarray:
+def borrow(
+    cameras: Cameras, matched: np.ndarray, weight: np.ndarray, normals: np.ndarray, colours: np.ndarray, view: int
+) -> np.ndarray:
     """This view's matched depth and weight (2, h, w), with the gaps filled from the views nearest to it."""
     forward, baselines = cameras.rotations[:, :, 2], np.linalg.norm(cameras.centres - cameras.centres[view], axis=1)
-    cost = baselines + 1.5 * np.arccos((forward @ forward[view]).clip(-1, 1)) + 1.5 * (weight[:, ::4, ::4].mean(axis=(1, 2)) < 0.02)
+    cost = (
+        baselines
+        + 1.5 * np.arccos((forward @ forward[view]).clip(-1, 1))
+        + 1.5 * (weight[:, ::4, ::4].mean(axis=(1, 2)) < 0.02)
+    )
     image_from_world = cameras.intrinsics[view] @ cameras.rotations[view].T
     out = np.zeros((2, *matched.shape[1:]), np.float32)
     for other in np.argsort(cost)[: LENDERS + 1]:
         rays = cameras.rotations[other] @ np.linalg.inv(cameras.intrinsics[other])
         matrix = image_from_world @ np.c_[rays, cameras.centres[other] - cameras.centres[view]]
-        _splat(matched[other], weight[other], normals[other], colours[other], matrix, baselines[other], normals[view], colours[view], out)
+        _splat(
+            matched[other],
+            weight[other],
+            normals[other],
+            colours[other],
+            matrix,
+            baselines[other],
+            normals[view],
+            colours[view],
+            out,
+        )
     out[1] *= BORROWED_WEIGHT
     return np.where(weight[view] > 0, np.stack([matched[view], weight[view]]), out)

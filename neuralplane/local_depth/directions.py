@@ -15,7 +15,9 @@ def _cos(degrees: float) -> float:
     return float(np.cos(np.radians(degrees)))
 
 
-def fit_normals(depth: np.ndarray, weight: np.ndarray, rays: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def fit_normals(
+    depth: np.ndarray, weight: np.ndarray, rays: np.ndarray, window: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Weighted plane fits in square windows of a depth map, in the camera's frame.
 
     Returns the normals, the root mean square residual as a share of the depth, and how fully the weights span the
@@ -24,7 +26,9 @@ def fit_normals(depth: np.ndarray, weight: np.ndarray, rays: np.ndarray, window:
     x, y, inverse = rays[..., 0].astype(float), rays[..., 1].astype(float), 1 / depth.astype(float).clip(1e-3)
     total = cv2.blur(weight.astype(float), (window, window), borderType=cv2.BORDER_CONSTANT) + 1e-9
     products = x, y, inverse, x * x, x * y, y * y, x * inverse, y * inverse, inverse * inverse
-    mx, my, mi, *second = (cv2.blur(weight * p, (window, window), borderType=cv2.BORDER_CONSTANT) / total for p in products)
+    mx, my, mi, *second = (
+        cv2.blur(weight * p, (window, window), borderType=cv2.BORDER_CONSTANT) / total for p in products
+    )
     xx, xy, yy, xi, yi, ii = np.array(second) - [mx * mx, mx * my, my * my, mx * mi, my * mi, mi * mi]
     determinant = (xx * yy - xy * xy).clip(1e-15)
     a, b = (xi * yy - yi * xy) / determinant, (yi * xx - xi * xy) / determinant
@@ -33,7 +37,9 @@ def fit_normals(depth: np.ndarray, weight: np.ndarray, rays: np.ndarray, window:
     return -unit(np.dstack([a, b, mi - a * mx - b * my])), residual, span * (total > 0.1)
 
 
-def _peaks(normals: np.ndarray, weights: np.ndarray, blur_deg: float, min_share: float) -> tuple[np.ndarray, np.ndarray]:
+def _peaks(
+    normals: np.ndarray, weights: np.ndarray, blur_deg: float, min_share: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The modes (D, 3) of a sample of unit normals, up to sign, strongest first, and the share of each."""
     step = max(1, len(normals) // 8000)
     normals, weights = normals[::step].astype(np.float32), (weights[::step] / weights[::step].sum()).astype(np.float32)
@@ -79,7 +85,9 @@ def measured_directions(
     normals: np.ndarray, weights: np.ndarray, edges: np.ndarray, predicted: np.ndarray, rough_up: np.ndarray
 ) -> np.ndarray:
     """Directions from the best source that has them: straight edges, planes fitted to matches, or else the network."""
-    found, shares = _peaks(normals, weights, MEASURED_BLUR_DEG, 0.012) if len(normals) >= 200 else (np.zeros((0, 3)), np.zeros(0))
+    found, shares = (
+        _peaks(normals, weights, MEASURED_BLUR_DEG, 0.012) if len(normals) >= 200 else (np.zeros((0, 3)), np.zeros(0))
+    )
     up = nearest_direction(found, rough_up, 45)
     if up is not None:
         walls, strengths = wall_directions(edges, up)

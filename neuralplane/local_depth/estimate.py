@@ -40,20 +40,32 @@ def _snap_all(normals: np.ndarray, doubt: np.ndarray, directions: np.ndarray) ->
 
 
 def _fill(
-    colours: np.ndarray, priors: ImagePriors, cameras: Cameras, normals: np.ndarray, trust: np.ndarray, matched: np.ndarray, weight: np.ndarray
+    colours: np.ndarray,
+    priors: ImagePriors,
+    cameras: Cameras,
+    normals: np.ndarray,
+    trust: np.ndarray,
+    matched: np.ndarray,
+    weight: np.ndarray,
 ) -> np.ndarray:
     levels = _levels(priors.log_depth, matched)
 
     def one(view: int) -> np.ndarray:
         log_depth = priors.log_depth[view].astype(np.float32) + levels[view]
-        slopes = expected_slopes(normals[view], cameras.rays_world(view), trust[view], log_depth, colours[view].astype(np.float32))
+        slopes = expected_slopes(
+            normals[view], cameras.rays_world(view), trust[view], log_depth, colours[view].astype(np.float32)
+        )
         return integrate(slopes, matched[view], weight[view], log_depth)
 
     return np.stack(parallel_map(one, range(len(cameras)), "depth"))
 
 
-def _borrow_all(cameras: Cameras, matched: np.ndarray, weight: np.ndarray, normals: np.ndarray, colours: np.ndarray) -> np.ndarray:
-    return np.stack(parallel_map(lambda view: borrow(cameras, matched, weight, normals, colours, view), range(len(cameras))), axis=1)
+def _borrow_all(
+    cameras: Cameras, matched: np.ndarray, weight: np.ndarray, normals: np.ndarray, colours: np.ndarray
+) -> np.ndarray:
+    return np.stack(
+        parallel_map(lambda view: borrow(cameras, matched, weight, normals, colours, view), range(len(cameras))), axis=1
+    )
 
 
 def _normals_world(priors: ImagePriors, cameras: Cameras) -> np.ndarray:
@@ -66,9 +78,13 @@ def _predicted_directions(normals: np.ndarray, doubt: np.ndarray) -> np.ndarray:
     return predicted_directions(normals.reshape(-1, 3)[some], 1 / (0.1 + doubt.ravel()[some].astype(float)) ** 2)
 
 
-def _directions(views: Views, priors: ImagePriors, cameras: Cameras, matched: np.ndarray, weight: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+def _directions(
+    views: Views, priors: ImagePriors, cameras: Cameras, matched: np.ndarray, weight: np.ndarray, predicted: np.ndarray
+) -> np.ndarray:
     normals, index = measured_normals(cameras.shrunk(), matched, weight)
-    return measured_directions(normals, matched.ravel()[index], edge_planes(views.images, cameras), predicted, priors.up)
+    return measured_directions(
+        normals, matched.ravel()[index], edge_planes(views.images, cameras), predicted, priors.up
+    )
 
 
 def depth_from_colour(views: Views, priors: ImagePriors, keypoints: Keypoints, config: DenseConfig) -> DenseDepth:
@@ -78,23 +94,25 @@ def depth_from_colour(views: Views, priors: ImagePriors, keypoints: Keypoints, c
     normals, trust = _snap_all(predicted, doubt, directions)
     matched = keypoint_depths(keypoints, views.valid.shape)
     weight = (matched > 0).astype(np.float32)
-    for search in (None, WIDE, *[NARROW] * (config.rounds - 1)):
-        if search is not None:
-            matched, weight = match_densely(views, keypoints.cameras, filled, search, config.partners)
-            if config.directions:
-                directions = _directions(views, priors, keypoints.cameras, matched, weight, first_guess)
-                normals, trust = _snap_all(predicted, doubt, directions)
-        evidence = _borrow_all(cameras, matched, weight, normals, colours) if config.borrow else (matched, weight)
-        filled = _fill(colours, priors, cameras, normals, trust, *evidence)
-        HOOK(search and search.shrink, matched, weight, filled)
+
+    def fill() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        found, faith = _borrow_all(cameras, matched, weight, normals, colours) if config.borrow else (matched, weight)
+        return found, faith, _fill(colours, priors, cameras, normals, trust, found, faith)
+
+    filled = fill()[2]
+    for search in (WIDE, *[NARROW] * (config.rounds - 1)):
+        matched, weight = match_densely(views, keypoints.cameras, filled, search, config.partners)
+        if config.directions:
+            directions = _directions(views, priors, keypoints.cameras, matched, weight, first_guess)
+            normals, trust = _snap_all(predicted, doubt, directions)
+        found, faith, filled = fill()
     noise = np.array(depth_noise(cameras, matched))
-    return DenseDepth(cameras, *evidence, filled * views.valid, doubt, normals.astype(np.float16), noise, directions)
+    return DenseDepth(cameras, found, faith, filled * views.valid, doubt, normals.astype(np.float16), noise, directions)
 
 
-HOOK = lambda *a: None
-
-
-def depth_from_sensor(views: Views, priors: ImagePriors, keypoints: Keypoints, sensor: np.ndarray, config: DenseConfig) -> DenseDepth:
+def depth_from_sensor(
+    views: Views, priors: ImagePriors, keypoints: Keypoints, sensor: np.ndarray, config: DenseConfig
+) -> DenseDepth:
     """Where the sensor has no reading, nothing is guessed. The network's normals serve where its own are too noisy."""
     cameras = keypoints.cameras.shrunk()
     normals, doubt, noise = _normals_world(priors, cameras), priors.normal_error.copy(), depth_noise(cameras, sensor)
@@ -117,12 +135,16 @@ def check_normals(views: Views, priors: ImagePriors, keypoints: Keypoints, confi
     cameras = keypoints.cameras.shrunk()
     levels = _levels(priors.log_depth, keypoint_depths(keypoints, views.valid.shape))
     guess = np.exp(priors.log_depth + levels[:, None, None])
-    normals, index = measured_normals(cameras, *match_densely(views, keypoints.cameras, guess, WIDE, min(config.partners, 4)))
+    normals, index = measured_normals(
+        cameras, *match_densely(views, keypoints.cameras, guess, WIDE, min(config.partners, 4))
+    )
     measured = np.einsum("nij,ni->nj", cameras.rotations[index // views.valid[0].size], normals)
     check_axes(priors.normals_camera.reshape(-1, 3)[index].astype(float), measured)
 
 
-def estimate_depth(views: Views, priors: ImagePriors, keypoints: Keypoints, sensor: np.ndarray | None, config: DenseConfig) -> DenseDepth:
+def estimate_depth(
+    views: Views, priors: ImagePriors, keypoints: Keypoints, sensor: np.ndarray | None, config: DenseConfig
+) -> DenseDepth:
     if sensor is None:
         return depth_from_colour(views, priors, keypoints, config)
     return depth_from_sensor(views, priors, keypoints, sensor, config)

@@ -6,6 +6,12 @@ import cv2
 import numpy as np
 from scipy.linalg import solveh_banded
 
+OCCLUSION_SLOPE = 2.2  # log depth per radian, beyond what the normals explain, at which an occlusion is likely
+COLOUR_EDGE = 20.0  # levels of difference at which two neighbours are half as bound
+MATCH_WEIGHT, PRIOR_WEIGHT = 0.07, 5e-6  # against a weight of 1 between two sure neighbours
+OUTLIER_SCALES = 0.3, 0.08, 0.03, 0.02  # in log depth, one for each round of reweighting
+TEAR_SHARE = 0.04  # of the outlier scale: the misfit between neighbours at which their bond halves
+
 
 class Slopes(NamedTuple):
     """The expected change of log depth from each pixel to its next neighbour along one axis."""
@@ -29,10 +35,10 @@ def expected_slopes(
         change, predicted = first + second, guess[1:] - guess[:-1]
         # Normals say nothing of occlusion. It shows where the network's depth changes faster than they allow.
         excess = (predicted - change) / np.linalg.norm(r[1:] - r[:-1], axis=2)
-        smooth = 1 / (1 + (excess / OCC) ** 2) ** 2
+        smooth = 1 / (1 + (excess / OCCLUSION_SLOPE) ** 2) ** 2
         edge = np.linalg.norm(c[1:] - c[:-1], axis=2)
-        weight = np.minimum(t[1:], t[:-1]) * (smooth + 0.003) / (1 + (edge / EDGE) ** 2)
-        change = change + (1 - smooth) * (excess**2 > OCC**2) * (predicted - change)
+        weight = np.minimum(t[1:], t[:-1]) * (smooth + 0.003) / (1 + (edge / COLOUR_EDGE) ** 2)
+        change = change + (1 - smooth) * (excess**2 > OCCLUSION_SLOPE**2) * (predicted - change)
         return Slopes(np.moveaxis(change, 0, axis), np.moveaxis(weight, 0, axis))
 
     return along(0), along(1)
@@ -57,22 +63,18 @@ def _solve(down: Slopes, right: Slopes, weight: np.ndarray, weighted_target: np.
 def integrate(slopes: tuple[Slopes, Slopes], matched: np.ndarray, weight: np.ndarray, prior: np.ndarray) -> np.ndarray:
     """Reweighted least squares, in which wrong matches drop out and the surface may tear. `prior` is a log depth."""
     target = np.log(matched.clip(1e-6))
-    weight = DATA * weight * (matched > 0)
+    weight = MATCH_WEIGHT * weight * (matched > 0)
     # A window just behind an occluding edge has usually matched that edge.
-    behind = prior - cv2.erode(prior, np.ones((RIM, RIM), np.uint8))
-    behind -= cv2.erode(behind, np.ones((2 * RIM + 1,) * 2, np.uint8))
-    weight = weight / (1 + (behind / BEHIND) ** 2)
+    behind = prior - cv2.erode(prior, np.ones((5, 5), np.uint8))
+    behind -= cv2.erode(behind, np.ones((11, 11), np.uint8))
+    weight = weight / (1 + (behind / 0.07) ** 2)
     estimate, robust = prior, slopes
-    for scale in SCALES:
-        data = weight / (1 + ((estimate - target) / np.where(estimate > target, NEARER * scale, scale)) ** 2) ** DP
-        estimate = _solve(*robust, data + PRIOR, data * target + PRIOR * prior)
+    for scale in OUTLIER_SCALES:
+        data = weight / (1 + ((estimate - target) / np.where(estimate > target, 0.7 * scale, scale)) ** 2)
+        estimate = _solve(*robust, data + PRIOR_WEIGHT, data * target + PRIOR_WEIGHT * prior)
         down, right = (
-            Slopes(x.change, x.weight / (1 + ((np.diff(estimate, axis=axis) - x.change) / (TEAR * scale)) ** 2) ** TP)
+            Slopes(x.change, x.weight / (1 + ((np.diff(estimate, axis=axis) - x.change) / (TEAR_SHARE * scale)) ** 2))
             for axis, x in enumerate(slopes)
         )
         robust = down, right
     return np.exp(estimate).astype(np.float32)
-
-
-OCC, EDGE, DATA, PRIOR, TEAR, SCALES = 2.2, 20.0, 0.07, 5e-6, 0.04, (0.3, 0.08, 0.03, 0.02)
-RIM, BEHIND, NEARER, DP, TP = 5, 0.07, 0.7, 1.0, 1.0

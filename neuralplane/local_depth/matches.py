@@ -19,8 +19,8 @@ class Search(NamedTuple):
 
 WIDE = Search(2, np.linspace(-0.8, 0.8, 64))
 NARROW = Search(1, np.linspace(-0.3, 0.3, 40))
-AGREEMENT = 0.02
-DISTINCT = 0.1  # the lead at which a match is fully trusted
+AGREEMENT = 0.02  # share of the depth
+LEAST_LEAD, FULL_LEAD = 0.003, 0.06  # at which a match starts to count, and is fully trusted
 
 
 def keypoint_depths(keypoints: Keypoints, shape: tuple[int, ...]) -> np.ndarray:
@@ -32,10 +32,17 @@ def keypoint_depths(keypoints: Keypoints, shape: tuple[int, ...]) -> np.ndarray:
     return depth
 
 
-def match_densely(views: Views, cameras: Cameras, guess: np.ndarray, search: Search, count: int) -> tuple[np.ndarray, np.ndarray]:
+def match_densely(
+    views: Views, cameras: Cameras, guess: np.ndarray, search: Search, count: int
+) -> tuple[np.ndarray, np.ndarray]:
     """The depths near `guess` that other views confirm, and the trust in each. `cameras` are at full size."""
     small, matching, everyone = cameras.shrunk(), cameras.shrunk(search.shrink), range(len(cameras))
-    greys = parallel_map(lambda view: matching_image(views.images[view], cameras.intrinsics[view], float(cameras.distortion), search.shrink), everyone)
+    greys = parallel_map(
+        lambda view: matching_image(
+            views.images[view], cameras.intrinsics[view], float(cameras.distortion), search.shrink
+        ),
+        everyone,
+    )
     partners = parallel_map(lambda view: choose_partners(small, guess, view, 2 * count), everyone)
     depth, weight = np.zeros((2, *guess.shape), np.float32)
 
@@ -43,19 +50,16 @@ def match_densely(views: Views, cameras: Cameras, guess: np.ndarray, search: Sea
         trust = {other: visibility(small, guess, view, other) for other in partners[view][:count]}
         found = sweep(greys, matching, view, trust, guess[view], search.steps)
         usable = cv2.erode(views.valid[view].astype(np.uint8), np.ones((3, 3), np.uint8))
-        depth[view] = found.depth * (found.distinctness > LEAD) * usable
-        weight[view] = (found.distinctness / DISTINCT).clip(0, 1)
+        depth[view] = found.depth * (found.distinctness > LEAST_LEAD) * usable
+        weight[view] = (found.distinctness / FULL_LEAD).clip(0, 1)
 
     def confirm(view: int) -> None:
         agreeing = sum(disagreement(small, depth, view, other) < AGREEMENT for other in partners[view])
-        weight[view] *= np.clip((agreeing - AGREE) / 3, 0, 1)
+        weight[view] *= np.clip((agreeing - 0.5) / 3, 0, 1)
 
     parallel_map(match, everyone, "dense matches")
     parallel_map(confirm, everyone)
     return depth * (weight > 0), weight
-
-
-LEAD, AGREE = 0.003, 1
 
 
 def measured_normals(cameras: Cameras, matched: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

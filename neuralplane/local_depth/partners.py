@@ -62,6 +62,8 @@ def depth_noise(cameras: Cameras, depths: np.ndarray) -> float:
     """The typical relative error of one view's depths, from how well views some way apart agree on them."""
     gaps = [np.zeros(0)]
     for view in range(0, len(cameras), max(1, len(cameras) // 24)):
-        gaps += [disagreement(cameras, depths, view, other).ravel() for other in choose_partners(cameras, depths, view, 4)]
+        gaps += [
+            disagreement(cameras, depths, view, other).ravel() for other in choose_partners(cameras, depths, view, 4)
+        ]
     near = (everything := np.concatenate(gaps))[everything < 0.05]
     return float(np.median(near)) if len(near) else 0.01

@@ -36,7 +36,10 @@ def estimate_scale(dense: DenseDepth, up: np.ndarray) -> float:
     depth, facing = dense.filled[:, ::3, ::3], dense.normals_world[:, ::3, ::3] @ up
     distance = float(np.median(depth))
     areas = depth.clip(max=2 * distance) ** 2 * (0.15 + dense.weight[:, ::3, ::3])
-    below, above = (_levels(-sign * heights[sign * facing > 0.95], areas[sign * facing > 0.95], 4 * distance, areas.sum()) for sign in (1, -1))
+    below, above = (
+        _levels(-sign * heights[sign * facing > 0.95], areas[sign * facing > 0.95], 4 * distance, areas.sum())
+        for sign in (1, -1)
+    )
     lengths = [(distance, VIEWING_DISTANCE)]
     # The floor is the lowest level, not the largest: a table can hide most of it.
     if len(below) and below[-1] > 0.3 * distance:

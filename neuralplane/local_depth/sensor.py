@@ -15,7 +15,9 @@ def _close_pinholes(depth: np.ndarray) -> np.ndarray:
     return np.where((depth == 0) & (share > 0.5) & level, mean, depth)
 
 
-def sensor_view(cameras: Cameras, view: int, depth: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def sensor_view(
+    cameras: Cameras, view: int, depth: np.ndarray, noise: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The depth without pinholes; world normals from the widest flat window; and where there was such a window."""
     depth = _close_pinholes(depth)
     normals, flat = np.zeros((*depth.shape, 3)), np.zeros(depth.shape, bool)

@@ -14,7 +14,7 @@ from neuralplane.base.records import Cameras
 
 f32 = np.float32
 GREY_SCALE = 128  # sub-levels kept for each grey level: faint shading survives the shrinking
-NOISE = 0.5  # variance, in grey levels squared, below which a window has no texture
+NOISE = 0.03  # variance, in grey levels squared, below which a window has no texture
 CHANCE = 0.08  # the score that noise alone can reach
 # Costs, against a best match of 1: of leaving the guess and of sloping away from it, per unit of log depth; of a jump.
 GUESS_COST, SLOPE_COST, JUMP_COST = 0.15, 16.0, 4.0
@@ -29,7 +29,13 @@ def matching_image(image: np.ndarray, intrinsics: np.ndarray, distortion: float,
     grey = cv2.cvtColor(image.astype(f32), cv2.COLOR_RGB2GRAY)
     if distortion:
         lens = intrinsics, np.array([distortion, 0, 0, 0]), np.eye(3), intrinsics * [[1, 0, 1], [0, 1, 1], [0, 0, 1]]
-        grey = cv2.remap(grey, *cv2.initUndistortRectifyMap(*lens, grey.shape[::-1], cv2.CV_32FC1), cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE).clip(0, 255)
+        grey = cv2.remap(
+            grey,
+            *cv2.initUndistortRectifyMap(*lens, grey.shape[::-1], cv2.CV_32FC1),
+            cv2.INTER_CUBIC,
+            None,
+            cv2.BORDER_REPLICATE,
+        ).clip(0, 255)
     grey = cv2.resize(grey, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
     return cv2.GaussianBlur(grey, (3, 3), 0.7 / shrink**0.5)
 
@@ -144,7 +150,9 @@ def _aggregate_rows(cost: np.ndarray, jump: np.ndarray, small: float, total: np.
                 x = width - 1 - i if backward else i
                 here, out, anywhere = cost[y, x], total[y, x], least + jump[y, x]
                 for k in range(steps):
-                    value = here[k] + min(min(before[k + 1], anywhere), min(before[k], before[k + 2]) + f32(small)) - least
+                    value = (
+                        here[k] + min(min(before[k + 1], anywhere), min(before[k], before[k + 2]) + f32(small)) - least
+                    )
                     after[k + 1] = value
                     out[k] += value
                 least = after[1]
@@ -176,7 +184,12 @@ def _window_mean(values: np.ndarray, side: int) -> np.ndarray:
 
 
 def sweep(
-    greys: list[np.ndarray], cameras: Cameras, view: int, partners: dict[int, np.ndarray], guess: np.ndarray, steps: np.ndarray
+    greys: list[np.ndarray],
+    cameras: Cameras,
+    view: int,
+    partners: dict[int, np.ndarray],
+    guess: np.ndarray,
+    steps: np.ndarray,
 ) -> Matches:
     """Try the depths guess · exp(step). `partners` gives, for each other view, its weight at each map pixel.
 

@@ -47,10 +47,10 @@ def segment(sam: Sam, image: np.ndarray, flat: np.ndarray, prompts: int, min_pix
         if not len(pixels):
             break
         logits, quality = decode((pixels[:, ::-1] + 0.5) / flat.shape[::-1])
-        logits = functional.interpolate(logits.float(), flat.shape, mode="bilinear").cpu().numpy()
+        resized = functional.interpolate(logits.float(), flat.shape, mode="bilinear").cpu().numpy()
         for index in quality.amax(dim=1).argsort(descending=True).tolist():
             open_[tuple(pixels[index])] = False
-            mask = _choose(logits[index], min_pixels)
+            mask = _choose(resized[index], min_pixels)
             if mask is not None and all((mask & x).sum() < MAX_OVERLAP * (mask | x).sum() for x in masks):
                 masks.append(mask)
                 open_ &= ~mask

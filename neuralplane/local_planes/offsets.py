@@ -28,15 +28,18 @@ def _fit_to_matches(points: np.ndarray, weight: np.ndarray, normal: np.ndarray, 
         fitted, offset = fit_plane(points, normal, after)
         after = closeness(fitted, -offset)
     spread = np.sqrt(np.linalg.eigvalsh(np.cov(points.T, aweights=after, ddof=0))[1].clip(0))
-    better = after.sum() > GAIN * before.sum() and after.sum() > 0.5 * weight.sum()
+    better = after.sum() > 1.25 * before.sum() and after.sum() > 0.5 * weight.sum()
     return fitted if better and spread > 4 * tolerance and fitted @ normal > 0.85 else normal
 
 
-GAIN = 1.25
-
-
 def place(
-    mask: np.ndarray, normals: np.ndarray, rays: np.ndarray, matched: np.ndarray, weight: np.ndarray, filled: np.ndarray, tolerance: float
+    mask: np.ndarray,
+    normals: np.ndarray,
+    rays: np.ndarray,
+    matched: np.ndarray,
+    weight: np.ndarray,
+    filled: np.ndarray,
+    tolerance: float,
 ) -> LocalPlane:
     normal = unit(np.median(normals[mask], axis=0))
     integrated = float(np.median(-(rays[mask] @ normal) * filled[mask]))

@@ -5,15 +5,17 @@ import torch
 
 from neuralplane.base.config import SamConfig
 from neuralplane.base.progress import track
-from neuralplane.base.records import DenseDepth, ImagePriors, Parts, Views
+from neuralplane.base.records import ImagePriors, Parts, Views
 from neuralplane.base.upright import quarter_turns
 from neuralplane.local_planes.masks import segment
 from neuralplane.local_planes.sam_models import load_sam
 
 
-def covering_views(dense: DenseDepth, count: int) -> list[int]:
-    """Greedily, the views that see the most 25 cm cells which the ones before saw seldom."""
-    cells = [np.floor(dense.cameras.lift(view, depth)[::4, ::4].reshape(-1, 3) / 0.25) for view, depth in enumerate(dense.filled)]
+def covering_views(views: Views, priors: ImagePriors, count: int) -> list[int]:
+    """Greedily, the views that see the most 30 cm cells which the ones before saw seldom, going by predicted depth."""
+    cameras, level = views.cameras.shrunk(), np.median(priors.log_depth[:, ::4, ::4]) - np.log(2)
+    depths = np.exp(priors.log_depth - np.float32(level))
+    cells = [cameras.lift(view, depth)[::4, ::4].reshape(-1, 3) // 0.3 for view, depth in enumerate(depths)]
     _, cell = np.unique(np.stack(cells) @ [1, 4096, 4096**2], return_inverse=True)
     seen_by = [np.unique(row) for row in cell.reshape(len(cells), -1)]
     worth, chosen = np.ones(cell.max() + 1), list[int]()
@@ -24,9 +26,9 @@ def covering_views(dense: DenseDepth, count: int) -> list[int]:
     return sorted(chosen)
 
 
-def find_parts(views: Views, priors: ImagePriors, dense: DenseDepth, config: SamConfig, device: torch.device) -> Parts:
+def find_parts(views: Views, priors: ImagePriors, config: SamConfig, device: torch.device) -> Parts:
     parts = np.full(views.valid.shape, -1, np.int16)
-    chosen = covering_views(dense, round(config.share * len(parts)))
+    chosen = covering_views(views, priors, round(config.share * len(parts)))
     if chosen:
         sam, turns = load_sam(config.model, config.size, device), quarter_turns(views.cameras, priors.up)
         for view in track(chosen, "SAM"):

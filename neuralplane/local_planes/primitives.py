@@ -10,31 +10,38 @@ from neuralplane.local_planes.segments import cluster_normals, find_segments
 
 MIN_FACING = 0.1  # a plane seen more edge-on than this cosine has no usable depth
 MAX_DEPTH_M = 8.0
-DOUBT, TOL = 9, 2.0
 
 
-def find_primitives(dense: DenseDepth, parts: Parts, valid: np.ndarray, config: PrimitivesConfig, seed: int) -> Primitives:
+def find_primitives(
+    dense: DenseDepth, parts: Parts, valid: np.ndarray, config: PrimitivesConfig, seed: int
+) -> Primitives:
     labels = np.full(valid.shape, -1, np.int32)
     min_pixels = config.min_area * valid[0].size
 
-    def of_view(view: int) -> list[tuple[LocalPlane, int]]:
-        normals, rays, depth = dense.normals_world[view].astype(np.float32), dense.cameras.rays_world(view), dense.filled[view]
-        usable = valid[view] & (depth > 0) & (depth < MAX_DEPTH_M) & (dense.doubt[view] < DOUBT) & ((normals * rays).sum(axis=2) < -MIN_FACING)
+    def of_view(view: int) -> list[LocalPlane]:
+        normals, rays, depth = (
+            dense.normals_world[view].astype(np.float32),
+            dense.cameras.rays_world(view),
+            dense.filled[view],
+        )
+        usable = valid[view] & (depth > 0) & (depth < MAX_DEPTH_M) & ((normals * rays).sum(axis=2) < -MIN_FACING)
         clusters, part = cluster_normals(normals, usable, seed), parts.labels[view]
         tolerance = dense.tolerance(depth)
-        found: list[tuple[LocalPlane, int]] = []
-        for mask in find_segments(normals, rays * depth[..., None], TOL * tolerance, clusters, part.clip(0), min_pixels):
-            plane = place(mask, normals, rays, dense.matched[view], dense.weight[view], depth, float(np.median(tolerance[mask])))
+        found: list[LocalPlane] = []
+        for mask in find_segments(normals, rays * depth[..., None], 2 * tolerance, clusters, part.clip(0), min_pixels):
+            plane = place(
+                mask, normals, rays, dense.matched[view], dense.weight[view], depth, float(np.median(tolerance[mask]))
+            )
             mask &= rays @ plane.normal < -MIN_FACING / 2
             if plane.distance > 0.05 and mask.sum() >= min_pixels:
                 labels[view][mask] = len(found)
-                found.append((plane, part[mask][0]))
+                found.append(plane)
         return found
 
     per_view = parallel_map(of_view, range(len(valid)), "primitives")
     counts = np.array([len(found) for found in per_view])
     labels += (labels >= 0) * (np.cumsum(counts) - counts).astype(np.int32)[:, None, None]
-    planes = [plane for found in per_view for plane, _ in found]
+    planes = [plane for found in per_view for plane in found]
     return Primitives(
         labels=labels,
         view=np.repeat(np.arange(len(valid)), counts),
@@ -42,5 +49,4 @@ def find_primitives(dense: DenseDepth, parts: Parts, valid: np.ndarray, config: 
         distance=np.array([plane.distance for plane in planes], np.float32),
         has_offset=np.array([plane.matches >= config.min_matches for plane in planes], bool),
         support=np.array([plane.support for plane in planes], np.float32),
-        part=np.array([part for found in per_view for _, part in found], int),
     )

@@ -5,13 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
 from neuralplane.base.errors import NeuralPlaneError
-from neuralplane.base.weights import load_pretrained
+from neuralplane.base.weights import load_pretrained, network_input
 
 # Points (P, 2) from 0 to 1 across the image give logits (P, 3, m, m) over the whole image, and predicted IoUs (P, 3).
 Decoder = Callable[[np.ndarray], tuple[Tensor, Tensor]]
@@ -20,9 +19,7 @@ Sam = Callable[[np.ndarray], Decoder]
 
 
 def _pixels(image: np.ndarray, size: int, device: torch.device) -> Tensor:
-    square = cv2.resize(image, (size, size), interpolation=cv2.INTER_AREA) / np.float32(255)
-    scaled = (square - np.float32([0.485, 0.456, 0.406])) / np.float32([0.229, 0.224, 0.225])
-    return torch.from_numpy(scaled).permute(2, 0, 1)[None].to(device)
+    return torch.from_numpy(network_input(image[None], (size, size))).to(device)
 
 
 def _prompts(points: np.ndarray, size: int, device: torch.device) -> tuple[Tensor, Tensor]:

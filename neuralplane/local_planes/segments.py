@@ -46,7 +46,12 @@ def weighted_mode(values: np.ndarray, weights: np.ndarray, tolerance: float) -> 
 
 
 def find_segments(
-    normals: np.ndarray, points: np.ndarray, tolerances: np.ndarray, clusters: np.ndarray, parts: np.ndarray, min_pixels: float
+    normals: np.ndarray,
+    points: np.ndarray,
+    tolerances: np.ndarray,
+    clusters: np.ndarray,
+    parts: np.ndarray,
+    min_pixels: float,
 ) -> Iterator[np.ndarray]:
     """Masks that do not overlap. `points` are relative to the camera, in the frame of `normals`."""
     keys = np.where(clusters >= 0, parts.astype(int) * CLUSTERS + clusters, -1)

@@ -20,7 +20,7 @@ from neuralplane.neural_field.render import Rendering, occupancy, render, sample
 
 FREE_SAMPLES, WINDOW_SAMPLES = 8, 8
 WINDOW_DEVIATIONS = 2.5
-WEAK, LOOSE, LOOSEW = 0.08, 1.0, 0.1
+GUESS_TRUST = 0.08  # of a depth that no match supports
 
 
 class Batch(NamedTuple):
@@ -41,17 +41,19 @@ class Model(nn.Module):
         super().__init__()
         self.config = config
         self.source = RaySource(colours, dense, primitives, device)
-        self.view, self.part = (torch.as_tensor(x, device=device) for x in (primitives.view, primitives.part))
-        self.trust = torch.as_tensor(WEAK + primitives.support, device=device)
-        self.has_offset = torch.as_tensor(primitives.has_offset.copy(), device=device)
-        self.loose_depth = torch.as_tensor(np.where(dense.weight > 0, dense.matched, dense.filled).ravel(), device=device)
+        self.has_offset = torch.as_tensor(primitives.has_offset, device=device)
+        support = torch.as_tensor(primitives.support, device=device) * config.weigh_by_support
+        self.trust = GUESS_TRUST + support if config.weigh_by_support else self.has_offset.float()
+        self.loose_depth = torch.as_tensor(
+            np.where(dense.weight > 0, dense.matched, dense.filled).ravel(), device=device
+        )
 
         everyone = torch.arange(len(primitives.view), device=device)
         rays = self.source.rays(self.source.pixels_of(everyone, 64))
         normals, distance = (torch.as_tensor(x, device=device) for x in (primitives.normals_world, primitives.distance))
         along, _ = distance_to_planes(rays, normals, rays.origins[:, 0] - distance[:, None] * normals)
         points = rays.origins + along[..., None] * rays.directions
-        self.planes = LearnedPlanes(primitives, points.mean(dim=1))
+        self.planes = LearnedPlanes(primitives, points.mean(dim=1), 1 - 0.9 * support)
 
         lifted = [torch.as_tensor(dense.cameras.lift(view, depth)[::2, ::2]) for view, depth in enumerate(dense.filled)]
         self.occupied = occupancy(torch.cat([x.flatten(0, 1).to(device) for x in lifted] + [points.flatten(0, 1)]))
@@ -59,19 +61,20 @@ class Model(nn.Module):
         self.field = DensityField(len(colours), area_m2)
         self.coplanarity = CoplanarityField(area_m2)
         self.parser = Parser(config.prototypes)
-        self.area_m2 = area_m2
 
         # Far pixels cover more of the room, so they are drawn more often.
         reach = (along / rays.stretch).mean(dim=1).clamp(max=5)
-        self.primitive_lottery = Lottery(((self.source.counts * reach) ** POW).cpu().numpy(), device)
-        outside = LOOSEW * (primitives.labels < 0) * (dense.filled > 0)
-        self.loose_lottery = Lottery((np.maximum(dense.weight, outside) * dense.filled.clip(max=5)).ravel() + 1e-9, device)
+        self.primitive_lottery = Lottery(((self.source.counts * reach) ** 0.8).cpu().numpy(), device)
+        outside = GUESS_TRUST * (primitives.labels < 0) * (dense.filled > 0)
+        self.loose_lottery = Lottery(
+            (np.maximum(dense.weight, outside) * dense.filled.clip(max=5)).ravel() + 1e-9, device
+        )
         self.to(device)
 
     def draw(self) -> Batch:
         primitive = self.primitive_lottery.draw(self.config.primitives_per_step)
         pixel = self.source.pixels_of(primitive, self.config.rays_per_primitive).flatten()
-        loose = self.loose_lottery.draw(int(LOOSE * len(pixel)) if self.config.matched_depth_weight else 0)
+        loose = self.loose_lottery.draw(len(pixel) if self.config.matched_depth_weight else 0)
         return Batch(primitive, torch.cat([pixel, loose]))
 
     def render_towards(self, rays: Rays, target: Tensor, reach: Tensor) -> Rendering:
@@ -79,7 +82,9 @@ class Model(nn.Module):
         jitter = torch.rand(len(target), FREE_SAMPLES + WINDOW_SAMPLES, device=target.device)
         free_jitter = jitter[:, :FREE_SAMPLES].contiguous()
         free = sample_free_space(rays.origins, rays.directions, target - reach, self.occupied, free_jitter)
-        return render(self.field, rays.origins, rays.directions, free, sample_window(target, reach, jitter[:, FREE_SAMPLES:]))
+        return render(
+            self.field, rays.origins, rays.directions, free, sample_window(target, reach, jitter[:, FREE_SAMPLES:])
+        )
 
     def losses(self, batch: Batch, warmed_up: bool) -> dict[str, Tensor]:
         """The raw terms, by name."""
@@ -112,12 +117,11 @@ class Model(nn.Module):
             terms |= self._grouping_losses(batch.primitive, surface, normals, centres, 2.0 if warmed_up else 1.5)
         return terms
 
-    def _grouping_losses(self, primitive: Tensor, points: Tensor, normals: Tensor, centres: Tensor, margin: float) -> dict[str, Tensor]:
+    def _grouping_losses(
+        self, primitive: Tensor, points: Tensor, normals: Tensor, centres: Tensor, margin: float
+    ) -> dict[str, Tensor]:
         features = self.coplanarity(points.flatten(0, 1)).unflatten(0, points.shape[:2])
         means, trust = functional.normalize(features.mean(dim=1), dim=1), self.trust[primitive]
         pairs = losses.disagree(normals, centres) * trust[:, None] * trust
         terms = {"pull": losses.pull_loss(features).mean(), "push": losses.push_loss(means, pairs, margin)}
-        return terms | ({"parser": self.parser.loss(means)} if self.config.parser else {})
-
-
-POW = 0.8
+        return terms | {"parser": self.parser.loss(means)}

@@ -46,7 +46,3 @@ class Parser(nn.Module):
     def loss(self, primitive_features: Tensor) -> Tensor:
         prototypes = self.prototypes()
         return matching_loss(prototypes, cluster_means(primitive_features.detach())) + spread_loss(prototypes)
-
-    def forward(self, features: Tensor) -> Tensor:
-        """The nearest prototype of each feature."""
-        return (features @ self.prototypes().T).argmax(dim=1)

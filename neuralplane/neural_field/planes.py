@@ -10,26 +10,27 @@ from torch.nn import functional
 from neuralplane.base.kernels import touched_adam
 from neuralplane.base.records import Primitives
 
-TILT = 0.15  # radians of tilt that cost as much as a metre of sliding
+TILT = 0.15  # radians that a plane tilts, at the pace at which it slides a metre
 
 
 class LearnedPlanes(nn.Module):
     normals: Tensor
     centres: Tensor
-    stiffness: Tensor
+    freedom: Tensor
     moments: Tensor
 
-    def __init__(self, primitives: Primitives, centres: Tensor) -> None:
+    def __init__(self, primitives: Primitives, centres: Tensor, freedom: Tensor) -> None:
+        """`freedom` (K,), up to 1, scales how fast each plane moves."""
         super().__init__()
         self.residuals = nn.Parameter(torch.zeros(len(centres), 4))
         self.register_buffer("normals", torch.from_numpy(primitives.normals_world))
         self.register_buffer("centres", centres)
-        self.register_buffer("stiffness", torch.from_numpy(1 - STIFF * primitives.support))
+        self.register_buffer("freedom", freedom)
         self.register_buffer("moments", torch.zeros(2, len(centres), 4))
 
     def forward(self, index: Tensor) -> tuple[Tensor, Tensor]:
         """The unit normals of these primitives, and a point on each."""
-        residuals, normals = self.residuals[index] * self.stiffness[index, None], self.normals[index]
+        residuals, normals = self.residuals[index] * self.freedom[index, None], self.normals[index]
         tilted = functional.normalize(normals + TILT * residuals[:, :3], dim=1)
         return tilted, self.centres[index] + residuals[:, 3:] * normals
 
@@ -42,6 +43,3 @@ class LearnedPlanes(nn.Module):
         normals, centres = (x.cpu().numpy() for x in self(torch.arange(len(self.centres), device=self.centres.device)))
         distance = ((camera_centres[primitives.view] - centres) * normals).sum(axis=1).astype(np.float32)
         return replace(primitives, normals_world=normals, distance=distance)
-
-
-STIFF = 0.9

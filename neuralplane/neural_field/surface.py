@@ -1,9 +1,13 @@
 """The trained field rendered into the views: a depth and a parser group for each pixel."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
+from sklearn.cluster import KMeans
 from torch import Tensor
 
+from neuralplane.base.geometry import unit
 from neuralplane.base.progress import track
 from neuralplane.base.records import DenseDepth, Primitives, Surface
 from neuralplane.neural_field.model import Model, distance_to_planes
@@ -20,7 +24,7 @@ def find_surface(model: Model, rays: Rays, guess: Tensor) -> Tensor:
         return torch.full((len(guess), count), 0.5, device=guess.device)
 
     along = model.field, rays.origins, rays.directions
-    coarse = sample_free_space(rays.origins, rays.directions, FAR * guess + 0.2, model.occupied, middles(28))
+    coarse = sample_free_space(rays.origins, rays.directions, 1.6 * guess + 0.2, model.occupied, middles(28))
     rough = render(*along, coarse).median_distance()
     reach = coarse.length[:, 0].clamp(0.03, 0.15) + 0.07
     fine = render(*along, sample_window(rough - 0.2 * reach, reach, middles(10))).median_distance()
@@ -29,7 +33,7 @@ def find_surface(model: Model, rays: Rays, guess: Tensor) -> Tensor:
 
 @torch.no_grad()
 def fill_in_offsets(model: Model) -> None:
-    """Slide each primitive that has no offset of its own to where the field puts most of its rays, if it does so."""
+    """Slide each primitive that has no offset of its own to where the field puts its rays, if enough of them agree."""
     for primitive in torch.nonzero(~model.has_offset)[:, 0].split(128):
         rays = model.source.rays(model.source.pixels_of(primitive, 32))
         normals, centres = model.planes(primitive)
@@ -39,11 +43,10 @@ def fill_in_offsets(model: Model) -> None:
         agree = ((slide[:, :, None] - slide[:, None]).abs() < 0.04) & (found[:, None] > 0)
         most, middle = agree.sum(dim=2).max(dim=1)
         chosen = agree[torch.arange(len(primitive), device=primitive.device), middle]
-        shift = (slide * chosen).sum(dim=1) / most.clamp(min=1) * (most >= FILL)
-        model.planes.centres[primitive] += shift[:, None] * normals
-
-
-FAR, FILL = 1.6, 12
+        placed = most >= 12
+        model.planes.centres[primitive] += ((slide * chosen).sum(dim=1) / most.clamp(min=1) * placed)[:, None] * normals
+        if not model.config.weigh_by_support:
+            model.trust[primitive] = torch.maximum(model.trust[primitive], placed.float())
 
 
 def enlarge_depth(depth: np.ndarray) -> np.ndarray:
@@ -56,20 +59,46 @@ def enlarge_depth(depth: np.ndarray) -> np.ndarray:
     return depth
 
 
+def _grouping(model: Model) -> Callable[[Tensor], Tensor]:
+    """From points to groups. Without the parser, the primitives' features are clustered once training is over."""
+    if not model.config.coplanarity:
+        return lambda points: points.new_zeros(len(points), dtype=torch.long)
+    prototypes = model.parser.prototypes()
+    if not model.config.parser:
+        features = model.coplanarity(model.planes.centres).cpu().numpy()
+        centres = KMeans(min(len(prototypes), len(features)), n_init=1, random_state=0).fit(features).cluster_centers_
+        prototypes = torch.from_numpy(unit(centres)).to(prototypes)
+    return lambda points: (model.coplanarity(points) @ prototypes.T).argmax(dim=1)
+
+
+def surface_without_field(dense: DenseDepth, primitives: Primitives) -> Surface:
+    """Each primitive where its own view put it, all in one group."""
+    depth = dense.filled.copy()
+    for view, labels in enumerate(primitives.labels):
+        inside, owner = labels >= 0, labels[labels >= 0]
+        facing = -(dense.cameras.rays_world(view)[inside] * primitives.normals_world[owner]).sum(axis=1)
+        depth[view][inside] = primitives.distance[owner] / facing
+    return Surface(depth, np.zeros(depth.shape, np.int16), primitives)
+
+
 @torch.no_grad()
 def render_surface(model: Model, dense: DenseDepth, primitives: Primitives) -> Surface:
     device = model.occupied.device
     stride = 2 if np.median(dense.cameras.intrinsics[:, 0, 0]) > FINE_FOCAL else 1
     pixels = np.arange(dense.filled.size).reshape(dense.filled.shape)[:, ::stride, ::stride]
     guesses = torch.as_tensor(dense.filled.ravel(), device=device)
-    depths, groups = [], []
-    for pixel in track(torch.as_tensor(pixels.ravel(), device=device).split(2048 if device.type == "cpu" else 2**18), "surface"):
+    depths, groups, group_of = [], [], _grouping(model)
+    for pixel in track(
+        torch.as_tensor(pixels.ravel(), device=device).split(2048 if device.type == "cpu" else 2**18), "surface"
+    ):
         rays = model.source.rays(pixel)
         distance = find_surface(model, rays, guesses[pixel] * rays.stretch)
         depths.append(distance / rays.stretch)
-        groups.append(model.parser(model.coplanarity(rays.origins + distance[:, None] * rays.directions)))
+        groups.append(group_of(rays.origins + distance[:, None] * rays.directions))
     depth, group = (torch.cat(x).cpu().numpy().reshape(pixels.shape) for x in (depths, groups))
     shape = dense.filled.shape
-    depth = np.stack([(enlarge_depth(x) if stride > 1 else x)[: shape[1], : shape[2]] for x in depth]) * (dense.filled > 0)
+    depth = np.stack([(enlarge_depth(x) if stride > 1 else x)[: shape[1], : shape[2]] for x in depth]) * (
+        dense.filled > 0
+    )
     group = group.astype(np.int16).repeat(stride, axis=1).repeat(stride, axis=2)[:, : shape[1], : shape[2]]
     return Surface(depth, group, model.planes.refined(primitives, dense.cameras.centres))

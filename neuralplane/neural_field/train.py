@@ -7,11 +7,10 @@ from neuralplane.base.config import FieldConfig
 from neuralplane.base.progress import track
 from neuralplane.base.records import DenseDepth, Primitives, Surface
 from neuralplane.neural_field.model import Model
-from neuralplane.neural_field.surface import fill_in_offsets, render_surface
+from neuralplane.neural_field.surface import fill_in_offsets, render_surface, surface_without_field
 
-WARM_UP = 0.25
-FILLS = (0.25, 0.55)
-RATE, PRATE = 0.03, 0.003
+WARM_UP = 0.25  # share of the steps before planes may move and the push margin widens
+FILL_IN_AT = 0.25, 0.55
 
 
 def loss_weights(config: FieldConfig) -> dict[str, float]:
@@ -22,7 +21,7 @@ def loss_weights(config: FieldConfig) -> dict[str, float]:
         "matched_depth": config.matched_depth_weight,
         "pull": 0.5,
         "push": 1.0,
-        "parser": 1.0,
+        "parser": float(config.parser),
     }
 
 
@@ -33,7 +32,7 @@ def train(model: Model, config: FieldConfig) -> None:
     optimiser = torch.optim.Adam(dense, betas=(0.9, 0.99), eps=1e-15, fused=True)
     weights = loss_weights(config)
     for step in track(range(steps), "field"):
-        if step in [round(x * steps) for x in FILLS]:
+        if step in [round(x * steps) for x in FILL_IN_AT]:
             fill_in_offsets(model)
         terms = model.losses(model.draw(), warmed_up=step >= WARM_UP * steps)
         optimiser.zero_grad()
@@ -41,14 +40,16 @@ def train(model: Model, config: FieldConfig) -> None:
         decay = min(1.0, 0.05 + 1.6 * (1 - step / steps))
         optimiser.param_groups[0]["lr"] = 0.005 * decay
         optimiser.step()
-        model.field.grid.step(RATE * decay)
+        model.field.grid.step(0.03 * decay)
         model.coplanarity.grid.step(0.003 * decay)
-        model.planes.step(PRATE * decay)
+        model.planes.step(0.003 * decay)
 
 
 def fit_field(
     colours: np.ndarray, dense: DenseDepth, primitives: Primitives, config: FieldConfig, device: torch.device, seed: int
 ) -> Surface:
+    if not config.enabled or not len(primitives.view):
+        return surface_without_field(dense, primitives)
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(seed)
         model = Model(colours, dense, primitives, config, device)

@@ -1,4 +1,4 @@
-"""The method, stage by stage. Each stage's key holds the keys of what it reads, so a change reruns only its dependants."""
+"""The method, stage by stage. A stage's key holds those of what it reads, so a change reruns only its dependants."""
 
 from dataclasses import replace
 
@@ -24,7 +24,9 @@ from neuralplane.plane_map.model import PlaneMap
 from neuralplane.plane_map.user_frame import to_user_frame
 
 
-def run_stages(capture: Capture, config: Config, store: Store, device: torch.device, seed: int) -> tuple[PlaneMap, Views]:
+def run_stages(
+    capture: Capture, config: Config, store: Store, device: torch.device, seed: int
+) -> tuple[PlaneMap, Views]:
     views_key = digest(__version__, code_fingerprint(), capture.fingerprint, capture.metric, config.capture)
     views = store.stage("views", views_key, Views, lambda: choose_views(capture, config.capture))
     sensor = read_sensor_depth(capture, views) if config.dense.use_depth else None
@@ -42,20 +44,26 @@ def run_stages(capture: Capture, config: Config, store: Store, device: torch.dev
         check_normals(views, priors, keypoints, config.dense)
 
     key = digest(keypoints_key, priors_key, config.dense, sensor is not None and capture.depth_fingerprint())
-    dense = store.stage("depth", key, DenseDepth, lambda: estimate_depth(views, priors, keypoints, sensor, config.dense))
+    dense = store.stage(
+        "depth", key, DenseDepth, lambda: estimate_depth(views, priors, keypoints, sensor, config.dense)
+    )
 
     up, measured = refine_up(priors.up, dense), capture.metric or config.capture.metres_per_unit > 0
     scale = 1.0 if measured else estimate_scale(dense, up)
     dense = dense.scaled(scale)
 
-    key = digest(key, config.sam, source_fingerprint(config.sam.model))
-    parts = store.stage("masks", key, Parts, lambda: find_parts(views, priors, dense, config.sam, device))
+    parts_key = digest(priors_key, config.sam, source_fingerprint(config.sam.model))
+    parts = store.stage("masks", parts_key, Parts, lambda: find_parts(views, priors, config.sam, device))
 
-    key = digest(key, config.primitives, seed)
-    primitives = store.stage("primitives", key, Primitives, lambda: find_primitives(dense, parts, views.valid, config.primitives, seed))
+    key = digest(key, parts_key, config.primitives, seed)
+    primitives = store.stage(
+        "primitives", key, Primitives, lambda: find_primitives(dense, parts, views.valid, config.primitives, seed)
+    )
 
     key = digest(key, config.field)
-    surface = store.stage("field", key, Surface, lambda: fit_field(views.colours(), dense, primitives, config.field, device, seed))
+    surface = store.stage(
+        "field", key, Surface, lambda: fit_field(views.colours(), dense, primitives, config.field, device, seed)
+    )
 
     with store.timing("map"):
         planes = extract_planes(surface, dense, parts, config.map, seed)

@@ -39,17 +39,23 @@ def close_corners(sheets: list[Sheet], shapes: list[shapely.Geometry]) -> list[s
         along = unit(np.cross(*normals[pair]))
         start = np.linalg.solve([*normals[pair], along], [-sheets[pair[0]].offset, -sheets[pair[1]].offset, 0])
         across = np.cross(normals[pair], along)
-        flat = [(clouds[index] - start) @ np.stack([along, side], axis=1) for index, side in zip(pair, across, strict=True)]
+        flat = [
+            (clouds[index] - start) @ np.stack([along, side], axis=1) for index, side in zip(pair, across, strict=True)
+        ]
         for first, last in _shared_runs(*(x[np.abs(x[:, 1]) < REACH_M, 0] for x in flat)):
             for index, side, (position, gap) in zip(pair, across, (x.T for x in flat), strict=True):
-                beside = gap[(position > first) & (position < last) & (np.abs(gap) > TRIM_M) & (np.abs(gap) < 2 * TRIM_M)]
+                beside = gap[
+                    (position > first) & (position < last) & (np.abs(gap) > TRIM_M) & (np.abs(gap) < 2 * TRIM_M)
+                ]
                 ahead, behind = (beside > 0).sum(), (beside < 0).sum()
                 if min(ahead, behind) >= 0.15 * max(ahead, behind):
                     continue  # it runs on past the line, or is too narrow to tell
                 inward = side if ahead > behind else -side
                 for strips, width, spare in ((additions, REACH_M + CELL_M, 0), (cuts, -TRIM_M, BIN_M)):
                     ends = start + np.outer([first - spare, last + spare], along)
-                    strips[index].append(shapely.Polygon(sheets[index].to_cells(np.r_[ends, ends[::-1] + width * inward])))
+                    strips[index].append(
+                        shapely.Polygon(sheets[index].to_cells(np.r_[ends, ends[::-1] + width * inward]))
+                    )
     return [
         shapely.union_all([shape, *added]).difference(shapely.union_all(cut)).simplify(0.05)
         for shape, added, cut in zip(shapes, additions, cuts, strict=True)

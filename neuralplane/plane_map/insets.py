@@ -29,9 +29,11 @@ def _witness(sheet: Sheet, matrix: np.ndarray, parts: np.ndarray) -> Witness:
     warped = warped * ((sheet.mask > 0) & (matrix[2, 0] * columns + matrix[2, 1] * rows + matrix[2, 2] > 0))
     regions, masked = np.zeros(sheet.mask.shape, np.int32), [False]
     for part in np.flatnonzero(np.bincount(warped.ravel())[1:]) + 1:
-        count, pieces = cv2.connectedComponents(cv2.morphologyEx((warped == part).astype(np.uint8), cv2.MORPH_OPEN, square(0.04)))
+        count, pieces = cv2.connectedComponents(
+            cv2.morphologyEx((warped == part).astype(np.uint8), cv2.MORPH_OPEN, square(0.04))
+        )
         regions += np.where(pieces > 0, pieces + len(masked) - 1, 0)
-        masked += [part > 1] * (count - 1)
+        masked += [bool(part > 1)] * (count - 1)
     return Witness(regions, np.array(masked))
 
 
@@ -74,7 +76,11 @@ def split_insets(sheet: Sheet, number: int, labels: np.ndarray, parts: Parts, ca
     if sheet.area_m2 < 2 * SMALLEST_M2:
         return [sheet]
     matrices = image_from_cells(sheet, cameras)
-    views = [view for view in facing_views(sheet, cameras) if parts.labels[view, 0, 0] >= 0 and (labels[view] == number).any()]
+    views = [
+        view
+        for view in facing_views(sheet, cameras)
+        if parts.labels[view, 0, 0] >= 0 and (labels[view] == number).any()
+    ]
     witnesses = [_witness(sheet, matrices[view], (parts.labels[view] + 1) * (labels[view] == number)) for view in views]
     candidates = [
         (size, witness, region)

@@ -9,6 +9,10 @@ from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import Cameras, DenseDepth, Surface
 from neuralplane.plane_map.sheets import CELL_M, Sheet
 
+MIN_COS = 0.7  # between the normals of a pixel and of its plane
+CLUTTER_DOUBT = 0.8  # radians of expected error, at which a pixel cannot show a plane
+SEEN_THROUGH_M, HIDDEN_M = 0.08, 0.06
+
 
 class Evidence(NamedTuple):
     """What the views show, at map size."""
@@ -25,11 +29,8 @@ def gather_evidence(surface: Surface, dense: DenseDepth) -> Evidence:
     planar = labels >= 0
     normals = dense.normals_world.copy()
     normals[planar] = surface.primitives.normals_world.astype(normals.dtype)[labels[planar]]
-    clutter = np.float32(OUTSIDE) * ~planar + (dense.doubt.astype(np.float32) / DOUBT) ** 2
-    return Evidence(dense.cameras, surface.depth, T0 + T1 * dense.tolerance(surface.depth), normals, clutter)
-
-
-OUTSIDE, DOUBT, T0, T1 = 0.3, 0.9, 0.02, 1.5
+    clutter = np.float32(0.3) * ~planar + (dense.doubt.astype(np.float32) / CLUTTER_DOUBT) ** 2
+    return Evidence(dense.cameras, surface.depth, 0.02 + 1.5 * dense.tolerance(surface.depth), normals, clutter)
 
 
 def image_from_cells(sheet: Sheet, cameras: Cameras) -> np.ndarray:
@@ -42,7 +43,9 @@ def image_from_cells(sheet: Sheet, cameras: Cameras) -> np.ndarray:
 def facing_views(sheet: Sheet, cameras: Cameras) -> np.ndarray:
     """The views on the seen side of the sheet, less those that have all its corners beyond one edge of the image."""
     rows, columns = sheet.mask.shape
-    x, y, z = (image_from_cells(sheet, cameras) @ [[0, columns, 0, columns], [0, 0, rows, rows], [1] * 4]).swapaxes(0, 1)
+    x, y, z = (image_from_cells(sheet, cameras) @ [[0, columns, 0, columns], [0, 0, rows, rows], [1] * 4]).swapaxes(
+        0, 1
+    )
     beyond = np.stack([x < -z, y < -z, x > cameras.size[0] * z, y > cameras.size[1] * z, z < 0, z > 10])
     return np.flatnonzero((cameras.centres @ sheet.normal + sheet.offset > 0.03) & ~beyond.all(axis=2).any(axis=0))
 
@@ -59,10 +62,10 @@ def _claim(
     tolerance: np.ndarray,
     normals: np.ndarray,
     clutter: np.ndarray,
-    limits: float,
     cost: np.ndarray,
     labels: np.ndarray,
 ) -> None:
+    """Give this sheet the pixels of one view that it explains at less `cost` than the sheets before it."""
     m = cells_from_image
     for v in range(depth.shape[0]):
         for u in range(depth.shape[1]):
@@ -73,10 +76,19 @@ def _claim(
             off_plane = abs(z * inverse - 1) * distance / tolerance[v, u]
             if off_plane > 1 or abs(z * inverse - 1) > 0.25:
                 continue
-            column, row = (m[0, 0] * u + m[0, 1] * v + m[0, 2]) / inverse, (m[1, 0] * u + m[1, 1] * v + m[1, 2]) / inverse
-            if not (0 <= column < mask.shape[1] - 1 and 0 <= row < mask.shape[0] - 1 and mask[int(row + 0.5), int(column + 0.5)]):
+            column, row = (
+                (m[0, 0] * u + m[0, 1] * v + m[0, 2]) / inverse,
+                (m[1, 0] * u + m[1, 1] * v + m[1, 2]) / inverse,
+            )
+            if not (
+                0 <= column < mask.shape[1] - 1
+                and 0 <= row < mask.shape[0] - 1
+                and mask[int(row + 0.5), int(column + 0.5)]
+            ):
                 continue
-            turned = (1 - normals[v, u, 0] * normal[0] - normals[v, u, 1] * normal[1] - normals[v, u, 2] * normal[2]) / limits
+            turned = (
+                1 - normals[v, u, 0] * normal[0] - normals[v, u, 1] * normal[1] - normals[v, u, 2] * normal[2]
+            ) / (1 - MIN_COS)
             value = off_plane**2 + turned + clutter[v, u]
             if value < 1 and value + bias < cost[v, u]:
                 cost[v, u], labels[v, u] = value + bias, number
@@ -88,28 +100,36 @@ def label_pixels(sheets: list[Sheet], evidence: Evidence) -> np.ndarray:
     labels = np.full(evidence.depth.shape, -1, np.int32)
     claims: list[list[tuple[int, np.ndarray, float]]] = [[] for _ in labels]
     for number, sheet in enumerate(sheets):
-        views, bias = facing_views(sheet, cameras), -BIAS * np.log(sheet.mask.sum() + 1.0)
+        views, bias = facing_views(sheet, cameras), -0.05 * np.log(sheet.mask.sum() + 1.0)
         for view, matrix in zip(views, np.linalg.inv(image_from_cells(sheet, cameras)[views]), strict=True):
             claims[view].append((number, matrix, bias))
 
     def label(view: int) -> None:
         cost = np.full(labels.shape[1:], 1e9, np.float32)
-        seen = evidence.depth[view], evidence.tolerance[view], evidence.normals[view].astype(np.float32), evidence.clutter[view]
+        seen = (
+            evidence.depth[view],
+            evidence.tolerance[view],
+            evidence.normals[view].astype(np.float32),
+            evidence.clutter[view],
+        )
         for number, matrix, bias in claims[view]:
             sheet = sheets[number]
             distance = cameras.centres[view] @ sheet.normal + sheet.offset
-            _claim(matrix, sheet.mask, sheet.normal, distance, number, bias, *seen, LIMITS, cost, labels[view])
+            _claim(matrix, sheet.mask, sheet.normal, distance, number, bias, *seen, cost, labels[view])
 
     parallel_map(label, range(len(labels)))
     return labels
 
 
-LIMITS, BIAS = 0.3, 0.05
-
-
 @kernel
 def _vote(
-    matrices: np.ndarray, distances: np.ndarray, views: np.ndarray, mask: np.ndarray, number: int, labels: np.ndarray, depth: np.ndarray
+    matrices: np.ndarray,
+    distances: np.ndarray,
+    views: np.ndarray,
+    mask: np.ndarray,
+    number: int,
+    labels: np.ndarray,
+    depth: np.ndarray,
 ) -> np.ndarray:
     votes = np.zeros((3, *mask.shape), np.float32)
     height, width = labels.shape[1:]
@@ -120,16 +140,19 @@ def _vote(
                 z = m[2, 0] * column + m[2, 1] * row + m[2, 2]
                 if not mask[row, column] or z < 0.1:
                     continue
-                u, v = (m[0, 0] * column + m[0, 1] * row + m[0, 2]) / z + 0.5, (m[1, 0] * column + m[1, 1] * row + m[1, 2]) / z + 0.5
+                u, v = (
+                    (m[0, 0] * column + m[0, 1] * row + m[0, 2]) / z + 0.5,
+                    (m[1, 0] * column + m[1, 1] * row + m[1, 2]) / z + 0.5,
+                )
                 if not (0 <= u < width and 0 <= v < height):
                     continue
                 weight = min(distances[view] / z + 0.2, 1) / max(z, 1.5) ** 2 * 4
                 behind = (depth[view, int(v), int(u)] / z - 1) * distances[view]
                 if labels[view, int(v), int(u)] == number:
                     votes[0, row, column] += weight
-                elif behind > 0.08:
+                elif behind > SEEN_THROUGH_M:
                     votes[1, row, column] += weight
-                elif behind > -0.06:
+                elif behind > -HIDDEN_M:
                     votes[2, row, column] += weight
     return votes
 

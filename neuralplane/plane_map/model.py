@@ -84,7 +84,9 @@ class PlaneMap:
             if document["format_version"] > FORMAT_VERSION:
                 raise NeuralPlaneError(f"{file} is in a newer format than this neuralplane reads; upgrade it")
             planes = tuple(_plane_from_json(entry) for entry in document["planes"])
-            return PlaneMap(planes, _vectors(document["up"])[0], float(document["metres_per_unit"]), document["scale_source"])
+            return PlaneMap(
+                planes, _vectors(document["up"])[0], float(document["metres_per_unit"]), document["scale_source"]
+            )
         except (OSError, ValueError, KeyError, TypeError, IndexError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else error
             raise NeuralPlaneError(f"cannot read the plane map {file} ({cause}); give a run's planes.json") from error

@@ -20,7 +20,9 @@ def tidy(shape: shapely.Geometry) -> list[shapely.Polygon]:
     """The polygons of a shape, outer rings anticlockwise, without specks and pinholes."""
     pieces = [x for x in shapely.get_parts(shape) if isinstance(x, shapely.Polygon)]
     filled = [
-        shapely.Polygon(x.exterior, [ring for ring in x.interiors if shapely.Polygon(ring).area * CELL_M**2 >= SMALLEST_HOLE_M2])
+        shapely.Polygon(
+            x.exterior, [ring for ring in x.interiors if shapely.Polygon(ring).area * CELL_M**2 >= SMALLEST_HOLE_M2]
+        )
         for x in pieces
         if x.area * CELL_M**2 >= SMALLEST_PIECE_M2
     ]

@@ -13,6 +13,7 @@ from neuralplane.plane_map.points import VOXEL_M
 TRIALS = 64
 PROBES = 2000
 MIN_POINTS = 20
+MERGE_REACH_M = 0.5
 NORMAL_TRUST_M = 0.25  # in patches narrower than this, the points' normals say more than their positions
 
 
@@ -23,7 +24,9 @@ class Patch(NamedTuple):
     prior: np.ndarray  # (3,) the mean of the points' own normals
 
 
-def fit_with_prior(points: np.ndarray, prior: np.ndarray, trust_m: float, weights: np.ndarray | None = None) -> tuple[np.ndarray, float]:
+def fit_with_prior(
+    points: np.ndarray, prior: np.ndarray, trust_m: float, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, float]:
     """Least squares, as if the points had also spread by `trust_m` in the plane that has the normal `prior`."""
     centre = np.average(points, axis=0, weights=weights)
     spread = np.cov(points.T, aweights=weights, ddof=0) + trust_m**2 * (np.eye(3) - np.outer(prior, prior))
@@ -80,16 +83,15 @@ def merge(patches: list[Patch], config: MapConfig) -> list[Patch]:
         sample = patch.points[:: max(1, len(patch.points) // 200)]
         planes = np.array([[*other.normal, other.offset] for other in kept]).reshape(-1, 4)
         gaps = np.quantile(np.abs(sample @ planes[:, :3].T + planes[:, 3]), 0.6, axis=0) if kept else np.zeros(0)
-        close = np.flatnonzero((gaps < MERGE * config.max_distance_m) & (planes[:, :3] @ patch.normal > np.cos(np.radians(15))))
+        close = np.flatnonzero(
+            (gaps < 0.7 * config.max_distance_m) & (planes[:, :3] @ patch.normal > np.cos(np.radians(15)))
+        )
         for index in close[np.argsort(gaps[close])]:
             other = kept[index]
-            if KDTree(sample).query(other.points[::4], distance_upper_bound=REACH)[0].min() < REACH:
+            if KDTree(sample).query(other.points[::4], distance_upper_bound=MERGE_REACH_M)[0].min() < MERGE_REACH_M:
                 prior = unit(len(other.points) * other.prior + len(patch.points) * patch.prior)
                 kept[index] = _patch(np.concatenate([other.points, patch.points]), prior)
                 break
         else:
             kept.append(patch)
     return kept
-
-
-MERGE, REACH = 0.7, 0.5

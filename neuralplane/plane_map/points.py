@@ -9,6 +9,7 @@ from neuralplane.base.geometry import unit
 from neuralplane.base.records import Cameras, Surface
 
 VOXEL_M = 0.04
+MAX_DEPTH_M = 6.0
 
 
 class SurfacePoints(NamedTuple):
@@ -26,22 +27,19 @@ def voxel_means(points: np.ndarray, normals: np.ndarray, group: np.ndarray) -> S
 
 
 def surface_points(surface: Surface, cameras: Cameras) -> SurfacePoints:
-    """Of each primitive, the pixels at which the field is flat, if those are most of them."""
+    """Of each primitive, the pixels at which the field is flat, if there are enough of them."""
     primitives = surface.primitives
     points, owners, groups = [np.zeros((0, 3))], [np.zeros(0, int)], [np.zeros(0, int)]
     for view, depth in enumerate(surface.depth):
-        seen = (primitives.labels[view] >= 0) & (depth > 0) & (depth < MAX_DEPTH)
+        seen = (primitives.labels[view] >= 0) & (depth > 0) & (depth < MAX_DEPTH_M)
         if not seen.any():
             continue
         lifted, owner = cameras.lift(view, depth)[seen], primitives.labels[view][seen]
         present, index = np.unique(owner, return_inverse=True)
         height = (lifted * primitives.normals_world[owner]).sum(axis=1)
-        flat = np.abs(height - ndimage.median(height, owner, present)[index]) < FLAT[0] + FLAT[1] * depth[seen]
-        kept = flat & (ndimage.mean(flat, owner, present) > FLAT[2])[index]
+        flat = np.abs(height - ndimage.median(height, owner, present)[index]) < 0.03 + 0.01 * depth[seen]
+        kept = flat & (ndimage.mean(flat, owner, present) > 0.4)[index]
         points.append(lifted[kept])
         owners.append(owner[kept])
         groups.append(surface.group[view][seen][kept])
     return voxel_means(np.concatenate(points), primitives.normals_world[np.concatenate(owners)], np.concatenate(groups))
-
-
-FLAT, MAX_DEPTH = (0.03, 0.01, 0.4), 6.0

@@ -67,7 +67,9 @@ def _axes_along(direction: np.ndarray, normal: np.ndarray) -> np.ndarray:
 
 def sheet_around(patch: Patch, margin_m: float, directions: np.ndarray) -> Sheet:
     """The cells within `margin_m` of a patch, on a grid along one of the room's directions if one lies in the plane."""
-    axes = _axes_along([*directions[np.abs(directions @ patch.normal) < 0.2], plane_axes(patch.normal)[0]][0], patch.normal)
+    axes = _axes_along(
+        [*directions[np.abs(directions @ patch.normal) < 0.2], plane_axes(patch.normal)[0]][0], patch.normal
+    )
     flat, border = patch.points @ axes.T, round(margin_m / CELL_M) + BORDER
     corner = flat.min(axis=0) - border * CELL_M
     columns, rows = np.rint((flat - corner) / CELL_M).astype(int).T

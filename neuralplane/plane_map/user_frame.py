@@ -20,7 +20,9 @@ class Outlined(NamedTuple):
         return sum(polygon.area for polygon in self.polygons) * CELL_M**2
 
 
-def to_user_frame(outlined: list[Outlined], views: Views, up: np.ndarray, metres_per_unit: float, measured: bool) -> PlaneMap:
+def to_user_frame(
+    outlined: list[Outlined], views: Views, up: np.ndarray, metres_per_unit: float, measured: bool
+) -> PlaneMap:
     def convert(number: int, found: Outlined) -> Plane:
         def lift(ring: shapely.LinearRing) -> np.ndarray:
             return found.sheet.to_world(shapely.get_coordinates(ring)[:-1]) / metres_per_unit + views.origin

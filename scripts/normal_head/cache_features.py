@@ -78,7 +78,9 @@ def nyu_sample(folder: Path, number: int, turned: bool) -> Sample:
     colour_intrinsics = resize_intrinsics(NYU_INTRINSICS, (640, 480), (448, 336))
     image = warp(image, colour_intrinsics, IMAGE_SIZE, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
     layers = np.dstack([normals @ old_from_new, np.log(depth)]), np.dstack([weight * reliable, reliable])
-    targets = np.dstack([warp(x, depth_intrinsics, TARGET_SIZE, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT) for x in layers])
+    targets = np.dstack(
+        [warp(x, depth_intrinsics, TARGET_SIZE, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT) for x in layers]
+    )
     rays = pixel_rays(resize_intrinsics(intrinsics, IMAGE_SIZE, TARGET_SIZE), TARGET_SIZE)
     targets[..., 3] -= np.log(rays @ old_from_new[2])
     return Sample(f"nyu-{number:05}-{turned:d}", jitter_colour(image, rng) if turned else image, intrinsics, targets)

@@ -20,7 +20,9 @@ FIRST_HELD_OUT = "nyu-01400"
 
 def load(paths: list[Path]) -> tuple[Tensor, Tensor, Tensor]:
     samples = [load_file(path) for path in paths]
-    features, rays, targets = (torch.stack([x[name] for x in samples]).float() for name in ("features", "rays", "targets"))
+    features, rays, targets = (
+        torch.stack([x[name] for x in samples]).float() for name in ("features", "rays", "targets")
+    )
     return features, rays, targets
 
 

@@ -11,7 +11,9 @@ DEFAULTS = Path(__file__).parents[2] / "configs/defaults.toml"
 
 def test_the_documented_defaults_are_the_defaults_and_are_all_there():
     assert load_config(file=DEFAULTS) == Config()
-    assert {f"{group}.{name}" for group, x in tomllib.loads(DEFAULTS.read_text("utf-8")).items() for name in x} == set(SETTINGS)
+    assert {f"{group}.{name}" for group, x in tomllib.loads(DEFAULTS.read_text("utf-8")).items() for name in x} == set(
+        SETTINGS
+    )
 
 
 def test_every_preset_loads_and_differs():

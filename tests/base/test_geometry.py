@@ -27,10 +27,14 @@ def test_projection_undoes_lifting_and_a_fit_finds_the_plane(seed):
 
 def test_a_shrunk_pixel_looks_through_the_middle_of_those_it_replaces():
     small = pixel_rays(resize_intrinsics(INTRINSICS, (40, 30), (10, 15)), (10, 15))
-    np.testing.assert_allclose(small, pixel_rays(INTRINSICS, (40, 30)).reshape(15, 2, 10, 4, 3).mean(axis=(1, 3)), atol=1e-6)
+    np.testing.assert_allclose(
+        small, pixel_rays(INTRINSICS, (40, 30)).reshape(15, 2, 10, 4, 3).mean(axis=(1, 3)), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("turns", range(4))
 def test_a_turned_image_keeps_its_rays(turns):
     turned = np.rot90(pixel_rays(INTRINSICS, (40, 30)), turns) @ turned_from_camera(turns).T
-    np.testing.assert_allclose(pixel_rays(turn_intrinsics(INTRINSICS, (40, 30), turns), turned.shape[1::-1]), turned, atol=1e-6)
+    np.testing.assert_allclose(
+        pixel_rays(turn_intrinsics(INTRINSICS, (40, 30), turns), turned.shape[1::-1]), turned, atol=1e-6
+    )

@@ -26,14 +26,18 @@ def noise(width=128, height=96):
 
 def test_frame_rate_and_repeats_hardly_change_the_number_of_keyframes(showcase):
     dense, config = synthetic.walk(showcase, 5000), CaptureConfig(min_keyframes=3)
-    counts = [len(keyframe_candidates(poses, config)) for poses in (dense, dense[::20], np.tile(dense[::20], (10, 1, 1)))]
+    counts = [
+        len(keyframe_candidates(poses, config)) for poses in (dense, dense[::20], np.tile(dense[::20], (10, 1, 1)))
+    ]
     assert counts[1] == counts[2] and 0.8 < counts[1] / counts[0] <= 1
     assert len(keyframe_candidates(dense, replace(config, max_keyframes=20))) <= 20
 
 
 def test_the_sharpest_neighbour_is_kept():
     blurred = cv2.GaussianBlur(noise(), (0, 0), 2)
-    views = choose_views(sliding([blurred, noise(), blurred, blurred, blurred] * 4, step=0.041), CaptureConfig(min_keyframes=3))
+    views = choose_views(
+        sliding([blurred, noise(), blurred, blurred, blurred] * 4, step=0.041), CaptureConfig(min_keyframes=3)
+    )
     assert views.frames.tolist() == [1, 6, 11, 16]
 
 

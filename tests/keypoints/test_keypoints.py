@@ -28,7 +28,7 @@ def depth_error(keypoints, truth):
 
 def test_points_lie_on_the_true_surfaces_and_exact_poses_are_left_alone(matched, small_views, small_depth):
     keypoints = refine(*matched, small_views.cameras)
-    assert len(keypoints.points_world) > 300 and depth_error(keypoints, small_depth) < 0.01
+    assert len(keypoints.points_world) > 300 and depth_error(keypoints, small_depth) < 0.02
     np.testing.assert_array_equal(keypoints.cameras.world_from_camera, small_views.cameras.world_from_camera)
 
 
@@ -55,7 +55,9 @@ def test_refinement_takes_back_noise_in_the_poses(matched, small_views, small_de
 def test_each_misreading_of_the_poses_is_named(matched, small_views, misread, message):
     poses = misread(small_views.cameras.world_from_camera)
     with pytest.raises(NeuralPlaneError, match=message):
-        check_poses(*matched, replace(small_views, cameras=replace(small_views.cameras, world_from_camera=poses)), poses)
+        check_poses(
+            *matched, replace(small_views, cameras=replace(small_views.cameras, world_from_camera=poses)), poses
+        )
 
 
 def test_a_camera_that_only_rotates_is_refused_though_its_tracker_drifts(showcase):

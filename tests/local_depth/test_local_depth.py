@@ -50,7 +50,12 @@ def test_snapping_leaves_a_normal_that_is_far_from_every_direction():
 
 @pytest.mark.parametrize(
     ("change", "fix"),
-    [(np.diag([-1, -1, -1]), "-x, -y, -z"), (np.diag([1, -1, -1]), "x, -y, -z"), (np.diag([-1, 1, 1]), "-x, y, z"), (np.eye(3)[::-1], "z, y, x")],
+    [
+        (np.diag([-1, -1, -1]), "-x, -y, -z"),
+        (np.diag([1, -1, -1]), "x, -y, -z"),
+        (np.diag([-1, 1, 1]), "-x, y, z"),
+        (np.eye(3)[::-1], "z, y, x"),
+    ],
 )
 def test_normals_in_other_axes_are_refused_with_the_fix(change, fix):
     rng = np.random.default_rng(0)

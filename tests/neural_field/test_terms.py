@@ -75,4 +75,6 @@ def test_matching_pairs_each_mean_with_its_own_prototype():
 def test_clusters_are_those_of_dbscan(seed):
     features = 0.2 * torch.randn(40, 4, generator=torch.Generator().manual_seed(seed))
     labels = DBSCAN(CLUSTER_RADIUS, min_samples=1).fit_predict(features.numpy())
-    torch.testing.assert_close(cluster_means(features), torch.stack([features[labels == k].mean(0) for k in range(labels.max() + 1)]))
+    torch.testing.assert_close(
+        cluster_means(features), torch.stack([features[labels == k].mean(0) for k in range(labels.max() + 1)])
+    )

@@ -46,7 +46,9 @@ def touched_adam(values: Tensor, gradient: Tensor, moments: Tensor, rate: float)
     _backend(values).touched_adam(values.view(-1), gradient.view(-1), moments.view(2, -1), rate)
 
 
-def march(origins: Tensor, directions: Tensor, spans: Tensor, occupied: Tensor, jitter: Tensor) -> tuple[Tensor, Tensor]:
+def march(
+    origins: Tensor, directions: Tensor, spans: Tensor, occupied: Tensor, jitter: Tensor
+) -> tuple[Tensor, Tensor]:
     """See `reference.march`, whose dense operations are what a GPU does best."""
     backend = reference if origins.is_cuda else _backend(origins)
     return backend.march(origins.contiguous(), directions.contiguous(), spans.contiguous(), occupied, jitter)

@@ -75,7 +75,7 @@ def _scatter(axes: np.ndarray, upstream: np.ndarray, scales: np.ndarray, gradien
 
 
 @kernel
-def _adam(values: np.ndarray, gradient: np.ndarray, mean: np.ndarray, square: np.ndarray, rate: float) -> None:
+def _adam(values: np.ndarray, gradient: np.ndarray, mean: np.ndarray, square: np.ndarray, rate: np.float32) -> None:
     for i in numba.prange(len(values)):
         g = gradient[i]
         m = f32(BETA_1) * mean[i] + f32(1 - BETA_1) * g
@@ -137,7 +137,9 @@ def touched_adam(values: Tensor, gradient: Tensor, moments: Tensor, rate: float)
     _adam(values.numpy(), gradient.numpy(), moments[0].numpy(), moments[1].numpy(), f32(rate))
 
 
-def march(origins: Tensor, directions: Tensor, spans: Tensor, occupied: Tensor, jitter: Tensor) -> tuple[Tensor, Tensor]:
+def march(
+    origins: Tensor, directions: Tensor, spans: Tensor, occupied: Tensor, jitter: Tensor
+) -> tuple[Tensor, Tensor]:
     distances, lengths = torch.empty_like(jitter), torch.empty(len(jitter))
     _march(*(x.numpy() for x in (origins, directions, spans, occupied, jitter, distances, lengths)))
     return distances, lengths

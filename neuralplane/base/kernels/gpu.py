@@ -10,7 +10,11 @@ from neuralplane.base.kernels import constants
 BLOCK = 256
 PRIME_Y, PRIME_Z = tl.constexpr(constants.PRIME_Y), tl.constexpr(constants.PRIME_Z)
 CELL_BIAS = tl.constexpr(constants.CELL_BIAS)
-BETA_1, BETA_2, EPSILON = tl.constexpr(constants.BETA_1), tl.constexpr(constants.BETA_2), tl.constexpr(constants.EPSILON)
+BETA_1, BETA_2, EPSILON = (
+    tl.constexpr(constants.BETA_1),
+    tl.constexpr(constants.BETA_2),
+    tl.constexpr(constants.EPSILON),
+)
 
 
 @triton.jit

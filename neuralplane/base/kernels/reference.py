@@ -50,7 +50,9 @@ def touched_adam(values: Tensor, gradient: Tensor, moments: Tensor, rate: float)
     gradient.zero_()
 
 
-def march(origins: Tensor, directions: Tensor, spans: Tensor, occupied: Tensor, jitter: Tensor) -> tuple[Tensor, Tensor]:
+def march(
+    origins: Tensor, directions: Tensor, spans: Tensor, occupied: Tensor, jitter: Tensor
+) -> tuple[Tensor, Tensor]:
     """Spread S samples evenly over the occupied parts of each ray's span (near, far).
 
     `occupied` is a hashed set of cells and `jitter` (N, S) lies in [0, 1). Returns the samples' distances (N, S) in
