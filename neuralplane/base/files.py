@@ -1,17 +1,22 @@
 """Writing that an interruption cannot leave half done."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from neuralplane.base.errors import NeuralPlaneError
 
 
-def write_atomically(path: Path, content: bytes | memoryview) -> None:
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """A file to write to, which replaces `path` only once it is whole."""
     partial = path.with_name(f".{path.name}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -22,3 +27,8 @@ def write_atomically(path: Path, content: bytes | memoryview) -> None:
     finally:
         if partial.is_file():
             partial.unlink()
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with atomic_file(path) as file:
+        file.write(content)

@@ -15,6 +15,7 @@ from neuralplane.base.records import MAP_STRIDE, Cameras, Views
 from neuralplane.capture.keyframes import guess_scale, keyframe_candidates, sharpness
 
 Size = tuple[int, int]
+FULL_SIZE_VIEWS = 250  # more keyframes than this share the pixels of so many, which bounds the memory
 
 
 class _Keyframe(NamedTuple):
@@ -69,11 +70,10 @@ def choose_views(capture: Capture, config: CaptureConfig) -> Views:
     origin = poses[:, :3, 3].mean(axis=0)
     scale = config.metres_per_unit or (1.0 if capture.metric else guess_scale(poses))
     poses[:, :3, 3] = (poses[:, :3, 3] - origin) * scale
-    size = working_size(frames, config.max_pixels)
-
     groups = keyframe_candidates(poses, config)
     if len(groups) < 3:
         raise NeuralPlaneError("the camera hardly moves in this capture; film while walking through the room")
+    size = working_size(frames, min(config.max_pixels, FULL_SIZE_VIEWS * config.max_pixels // len(groups)))
     kept, broken = [], []
     for group in track(groups, "keyframes"):
         readable = []
@@ -109,12 +109,11 @@ def read_sensor_depth(capture: Capture, views: Views) -> np.ndarray:
     for view, frame in enumerate(capture.frames[number] for number in views.frames):
         if frame.read_depth is not None:
             measured = np.nan_to_num(frame.read_depth(), posinf=0).clip(0)
-            mean, centre = (to_map(measured, frame, views.cameras.size, how) for how in SMOOTH_AND_NEAREST)
+            mean, centre = (
+                to_map(measured, frame, views.cameras.size, how) for how in (cv2.INTER_AREA, cv2.INTER_NEAREST_EXACT)
+            )
             # A mean across a hole or an edge is a depth at which there is nothing.
             depth[view] = np.where(np.abs(mean - centre) < 0.03 * centre, mean, centre) * views.scale
     if not depth.any():
         raise NeuralPlaneError("this capture has no depth maps; leave out --use-depth")
     return depth * views.valid
-
-
-SMOOTH_AND_NEAREST = cv2.INTER_AREA, cv2.INTER_NEAREST_EXACT

@@ -15,6 +15,7 @@ from neuralplane.local_depth.partners import depth_noise
 from neuralplane.local_depth.sensor import sensor_view
 
 TYPICAL_DEPTH_M = 2.0
+MIN_MATCHED = 0.002  # share of all pixels
 SENSOR_NORMAL_ERROR = 0.03
 
 
@@ -107,7 +108,10 @@ def depth_from_colour(views: Views, priors: ImagePriors, keypoints: Keypoints, c
             normals, trust = _snap_all(predicted, doubt, directions)
         found, faith, filled = fill()
     noise = np.array(depth_noise(cameras, matched))
-    return DenseDepth(cameras, found, faith, filled * views.valid, doubt, normals.astype(np.float16), noise, directions)
+    measured = (weight > 0).mean() > MIN_MATCHED  # or else every depth would be the network's guess
+    return DenseDepth(
+        cameras, found, faith, filled * (views.valid & measured), doubt, normals.astype(np.float16), noise, directions
+    )
 
 
 def depth_from_sensor(

@@ -1,5 +1,6 @@
 """Depths that several views agree on, and the normals of the flat places among them."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -37,25 +38,25 @@ def match_densely(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The depths near `guess` that other views confirm, and the trust in each. `cameras` are at full size."""
     small, matching, everyone = cameras.shrunk(), cameras.shrunk(search.shrink), range(len(cameras))
-    greys = parallel_map(
-        lambda view: matching_image(
-            views.images[view], cameras.intrinsics[view], float(cameras.distortion), search.shrink
-        ),
-        everyone,
-    )
     partners = parallel_map(lambda view: choose_partners(small, guess, view, 2 * count), everyone)
     depth, weight = np.zeros((2, *guess.shape), np.float32)
 
+    @lru_cache(64)  # partners are mostly near in time, and all the images at once would be large
+    def grey(view: int) -> np.ndarray:
+        return matching_image(views.images[view], cameras.intrinsics[view], float(cameras.distortion), search.shrink)
+
     def match(view: int) -> None:
         trust = {other: visibility(small, guess, view, other) for other in partners[view][:count]}
-        found = sweep(greys, matching, view, trust, guess[view], search.steps)
+        found = sweep(
+            {number: grey(number) for number in (view, *trust)}, matching, view, trust, guess[view], search.steps
+        )
         usable = cv2.erode(views.valid[view].astype(np.uint8), np.ones((3, 3), np.uint8))
         depth[view] = found.depth * (found.distinctness > LEAST_LEAD) * usable
         weight[view] = (found.distinctness / FULL_LEAD).clip(0, 1)
 
     def confirm(view: int) -> None:
         agreeing = sum(disagreement(small, depth, view, other) < AGREEMENT for other in partners[view])
-        weight[view] *= np.clip((agreeing - 0.5) / 3, 0, 1)
+        weight[view] *= np.clip((agreeing - 1) / 3, 0, 1)
 
     parallel_map(match, everyone, "dense matches")
     parallel_map(confirm, everyone)

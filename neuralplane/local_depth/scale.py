@@ -30,11 +30,13 @@ def _levels(heights: np.ndarray, areas: np.ndarray, reach: float, total: float) 
 
 def estimate_scale(dense: DenseDepth, up: np.ndarray) -> float:
     """Metres in one unit of `dense`, from the floor, the ceiling and a table, as far as each was seen."""
+    if not dense.filled[:, ::3, ::3].any():
+        return 1.0
     some = np.s_[::3, ::3]
     heights = np.stack([dense.cameras.lift(view, depth)[some] @ up for view, depth in enumerate(dense.filled)])
     heights -= np.median(dense.cameras.centres @ up)
     depth, facing = dense.filled[:, ::3, ::3], dense.normals_world[:, ::3, ::3] @ up
-    distance = float(np.median(depth))
+    distance = float(np.median(depth[depth > 0]))
     areas = depth.clip(max=2 * distance) ** 2 * (0.15 + dense.weight[:, ::3, ::3])
     below, above = (
         _levels(-sign * heights[sign * facing > 0.95], areas[sign * facing > 0.95], 4 * distance, areas.sum())

@@ -1,7 +1,6 @@
 """The run folder: whose it is, and its finished stages, each keyed by all that went into it."""
 
 import hashlib
-import io
 import json
 import time
 import zipfile
@@ -14,7 +13,7 @@ from typing import Any, TypeVar, get_type_hints
 import numpy as np
 
 from neuralplane.base.errors import NeuralPlaneError
-from neuralplane.base.files import write_atomically
+from neuralplane.base.files import atomic_file, write_atomically
 from neuralplane.base.progress import report
 
 Record = TypeVar("Record")
@@ -53,6 +52,15 @@ def _rebuild(kind: Any, arrays: Mapping[str, np.ndarray], prefix: str = "") -> A
     )
 
 
+def load_stage(folder: Path, name: str, kind: type[Record], key: str | None = None) -> Record | None:
+    """A saved stage; None if it is missing, damaged, or saved under another key than `key`."""
+    try:
+        with np.load(folder / "stages" / f"{name}.npz", allow_pickle=False) as arrays:
+            return _rebuild(kind, arrays) if key is None or arrays["key"] == key else None
+    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+        return None
+
+
 def digest(*inputs: object) -> str:
     """A key for texts, numbers and groups of settings."""
     return hashlib.sha256(json.dumps(inputs, default=asdict).encode()).hexdigest()
@@ -80,22 +88,12 @@ class Store:
         report(f"{name:12} {'reused' if name in self.reused else f'{self.seconds[name]:.1f} s'}")
 
     def stage(self, name: str, key: str, kind: type[Record], compute: Callable[[], Record]) -> Record:
-        path = self.folder and self.folder / "stages" / f"{name}.npz"
         with self.timing(name):
-            if path and (saved := self._load(path, key, kind)) is not None:
+            if self.folder and (saved := load_stage(self.folder, name, kind, key)) is not None:
                 self.reused.append(name)
                 return saved
             record = compute()
-            if path:
-                buffer = io.BytesIO()
-                np.savez(buffer, allow_pickle=False, key=key, **dict(_flatten(record)))
-                write_atomically(path, buffer.getbuffer())
+            if self.folder:
+                with atomic_file(self.folder / "stages" / f"{name}.npz") as file:
+                    np.savez(file, allow_pickle=False, key=key, **dict(_flatten(record)))
             return record
-
-    @staticmethod
-    def _load(path: Path, key: str, kind: type[Record]) -> Record | None:
-        try:
-            with np.load(path, allow_pickle=False) as arrays:
-                return _rebuild(kind, arrays) if arrays["key"] == key else None
-        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
-            return None  # missing or damaged, and so made again

@@ -11,6 +11,7 @@ from neuralplane.plane_map.sheets import CELL_M, Sheet, disc, square
 SMOOTHING_M = 0.04
 JOINED_GAP_M = 0.16
 MAX_DISPUTED, MIN_ON_PLANE = 0.28, 0.4  # for a very small plane
+LARGEST_CLUTTER_M2 = 3.0  # the few matches on a bare ceiling may all be its lamps
 
 
 def settle(sheet: Sheet, votes: np.ndarray, cross_check: bool) -> Sheet:
@@ -32,6 +33,5 @@ def credible(sheet: Sheet, votes: np.ndarray, matches: Matches) -> bool:
     shown, through, other = votes[:, sheet.mask > 0].sum(axis=1)
     on_plane = matches.weight[np.abs(matches.points @ sheet.normal + sheet.offset) < 0.8 * matches.tolerance].sum()
     slack = 1 + 0.5 * sheet.area_m2
-    return bool(
-        through + other < slack * MAX_DISPUTED * shown and slack * on_plane >= MIN_ON_PLANE * matches.weight.sum()
-    )
+    flat = sheet.area_m2 > LARGEST_CLUTTER_M2 or slack * on_plane >= MIN_ON_PLANE * matches.weight.sum()
+    return bool(flat and through + other < slack * MAX_DISPUTED * shown)
