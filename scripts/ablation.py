@@ -1,6 +1,8 @@
 """What each part earns: the lounge and the apartment with one part left out at a time, from cached stages.
 
-usage: ablation.py RUNS_DIR [--only WORD ...]        RUNS_DIR is the output of score_rooms.py, and is left as it is
+usage: ablation.py RUNS_DIR [--only PART ...] [--rooms ROOM ...]
+
+RUNS_DIR is the output of score_rooms.py, and is left as it is
 """
 
 import argparse
@@ -12,7 +14,6 @@ from rooms import SHARED, mean, print_header, print_row, score
 
 import neuralplane
 
-ROOMS = "lounge", "apartment"
 OUR_MAP_STEPS = ["map.refit=false", "map.merge=false", "map.cross_check=false", "map.close_corners=false"]
 WITHOUT = {
     "nothing": [],
@@ -52,10 +53,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("runs", type=Path)
     parser.add_argument("--only", nargs="+", choices=WITHOUT, default=list(WITHOUT))
+    parser.add_argument("--rooms", nargs="+", default=["lounge", "apartment"])
     arguments = parser.parse_args()
     print_header()
     for name in arguments.only:
-        print_row(f"without {name}", mean([measure(arguments.runs, room, WITHOUT[name]) for room in ROOMS]))
+        print_row(f"without {name}", mean([measure(arguments.runs, room, WITHOUT[name]) for room in arguments.rooms]))
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ class KeypointsConfig:
 @dataclass(frozen=True)
 class DenseConfig:
     use_depth: bool = False
-    partners: int = within(8, 2, 16)
+    partners: int = within(10, 2, 16)
     borrow: bool = True
     directions: bool = True
     rounds: int = within(2, 1, 4)

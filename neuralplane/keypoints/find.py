@@ -4,7 +4,7 @@ import numpy as np
 
 from neuralplane.base.config import KeypointsConfig
 from neuralplane.base.records import Cameras, Keypoints, Views
-from neuralplane.keypoints.adjustment import Deviations, adjust, no_change, realign
+from neuralplane.keypoints.adjustment import Deviations, adjust, no_change, realign, tightened
 from neuralplane.keypoints.matching import Features, Pair, extract_features, match_views
 from neuralplane.keypoints.pose_check import check_poses
 from neuralplane.keypoints.triangulation import points_in_cameras, select, triangulate
@@ -21,6 +21,7 @@ def refine(features: list[Features], pairs: list[Pair], given: Cameras) -> Keypo
     deviations = DEVIATIONS._replace(shift=DEVIATIONS.shift * depth)
     keypoints, unknowns = adjust(keypoints, given, unknowns, deviations, 4)
     for max_error_px in (8, 3):
+        deviations = tightened(deviations, unknowns)
         keypoints, unknowns = adjust(
             triangulate(features, pairs, keypoints.cameras, max_error_px), given, unknowns, deviations, 3
         )

@@ -34,7 +34,7 @@ def extract_features(views: Views, config: KeypointsConfig) -> list[Features]:
     options.sift.max_num_features = config.features
     options.sift.peak_threshold = 0.0008  # painted walls have little contrast
     options.sift.max_num_orientations = 1
-    options.sift.first_octave = 0 if views.images[0, ..., 0].size > 100_000 else -1
+    options.sift.first_octave = 0 if views.images[0, ..., 0].size > 250_000 else -1  # a small image is enlarged
     local = threading.local()
 
     def extract(view: int) -> Features:

@@ -56,7 +56,7 @@ def match_densely(
 
     def confirm(view: int) -> None:
         agreeing = sum(disagreement(small, depth, view, other) < AGREEMENT for other in partners[view])
-        weight[view] *= np.clip((agreeing - 1) / 3, 0, 1)
+        weight[view] *= np.clip((agreeing - 0.5) / 3, 0, 1)
 
     parallel_map(match, everyone, "dense matches")
     parallel_map(confirm, everyone)

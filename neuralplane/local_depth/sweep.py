@@ -14,7 +14,7 @@ from neuralplane.base.records import Cameras
 
 f32 = np.float32
 GREY_SCALE = 128  # sub-levels kept for each grey level: faint shading survives the shrinking
-NOISE = 0.08  # variance, in grey levels squared, below which a window has no texture
+NOISE = 0.03  # variance, in grey levels squared, below which a window has no texture
 CHANCE = 0.08  # the score that noise alone can reach
 # Costs, against a best match of 1: of leaving the guess and of sloping away from it, per unit of log depth; of a jump.
 GUESS_COST, SLOPE_COST, JUMP_COST = 0.15, 16.0, 4.0

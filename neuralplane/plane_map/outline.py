@@ -13,7 +13,9 @@ def trace(mask: np.ndarray) -> shapely.Geometry:
     """The area of a mask's cells, in (column, row), with the stair-steps smoothed away."""
     edges = np.diff(np.pad(mask.astype(np.int8), ((0, 0), (1, 1))), axis=1)
     (rows, starts), (_, ends) = np.nonzero(edges > 0), np.nonzero(edges < 0)
-    return shapely.union_all(shapely.box(starts - 0.5, rows - 0.5, ends - 0.5, rows + 0.5)).simplify(1.1)
+    exact = shapely.union_all(shapely.box(starts - 0.5, rows - 0.5, ends - 0.5, rows + 0.5))
+    # Points along straight edges go first, or one of them might be kept in place of the corner beside it.
+    return exact.simplify(0).simplify(1.1)
 
 
 def tidy(shape: shapely.Geometry) -> list[shapely.Polygon]:

@@ -167,6 +167,6 @@ def test_the_real_pipeline_on_a_generated_scan(monkeypatch, tmp_path, out):
     write_scannet(capture, write_scannet_scan(tmp_path, "scene0000_00", annotated(true_mesh(room, capture, 0.04), 99)))
     assert main(["benchmark", str(tmp_path), "--scenes", "scene0000_00", "-o", str(out), "--preset", "fast"]) == 0
     (scene,) = json.loads((out / "results.json").read_text())["scenes"]
-    assert scene["chamfer"] < 40
-    assert scene["fscore"] > 15
+    assert scene["chamfer"] < 25
+    assert scene["fscore"] > 45
     assert (out / "scenes/scene0000_00/run.json").is_file()

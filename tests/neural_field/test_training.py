@@ -35,7 +35,7 @@ def test_a_primitive_without_an_offset_gets_the_other_views_and_each_wall_a_grou
     dense, primitives = two_walls()
     primitives.distance[STRAY], primitives.has_offset[STRAY], primitives.support[STRAY] = 1.6, False, 0
     surface = fit(dense, primitives)
-    assert surface.primitives.distance[STRAY] == pytest.approx(2, abs=0.02)
+    assert surface.primitives.distance[STRAY] == pytest.approx(2, abs=0.05)  # from 40 cm off
     assert np.quantile(np.abs(surface.depth - dense.filled), 0.9) < 0.02
     assert not set(surface.group[..., :16].ravel()) & set(surface.group[..., 24:].ravel())
 

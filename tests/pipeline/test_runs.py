@@ -208,3 +208,8 @@ def test_blank_frames_are_no_fault(small_capture, setting):
         neuralplane.reconstruct(capture, neuralplane.load_config(overrides=[*SMALL, setting]), progress=False).planes
         == ()
     )
+
+
+def test_the_paper_preset_finds_the_room_too(scan, out, truth):
+    assert run(scan, out, "--preset", "paper") == 0
+    assert fscore(out / "planes.ply", truth) > 35
