@@ -1,5 +1,6 @@
 """The device on which the networks and the field run."""
 
+import importlib.util
 import re
 from typing import TYPE_CHECKING
 
@@ -12,8 +13,6 @@ if TYPE_CHECKING:
 def choose_device(name: str) -> "torch.device":
     if not re.fullmatch(r"auto|cpu|cuda(:\d{1,2})?", name):
         raise NeuralPlaneError(f"there is no device '{name}'; choose auto, cpu, cuda or cuda:N")
-    import importlib.util
-
     import torch
 
     usable = name != "cpu" and torch.cuda.is_available() and importlib.util.find_spec("triton") is not None

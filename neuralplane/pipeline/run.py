@@ -47,15 +47,11 @@ def peak_memory_mb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
-def _open(source: Capture | str | Path, out: Path | None, overwrite: bool) -> Capture:
+def _identify(source: Capture | str | Path, out: Path | None) -> str:
     path = source.source if isinstance(source, Capture) else Path(source)
     if out and path and out.resolve().is_relative_to(path.resolve()):
         raise NeuralPlaneError(f"{out} is inside the capture, which is never written to; choose a folder outside it")
-    if isinstance(source, Capture):
-        return source
-    if out:  # before structure from motion, which takes minutes and saves its cameras there
-        claim(out, capture_identity(source), overwrite)
-    return read_capture(source, out)
+    return source.fingerprint if isinstance(source, Capture) else capture_identity(source)
 
 
 def run_pipeline(
@@ -64,13 +60,13 @@ def run_pipeline(
     if not 0 <= seed < 2**32:
         raise NeuralPlaneError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
     start, store = time.perf_counter(), Store(out)
+    fingerprint, chosen = _identify(source, out), choose_device(device)
+    if out:  # before structure from motion, which takes minutes and saves its cameras there
+        claim(out, fingerprint, overwrite)
     with store.timing("capture"):
-        capture = _open(source, out, overwrite)
-    if out:
-        claim(out, capture.fingerprint, overwrite)
+        capture = source if isinstance(source, Capture) else read_capture(source, out)
     for note in capture.notes:
         report(f"note: {note}")
-    chosen = choose_device(device)
     from neuralplane.pipeline.stages import run_stages  # slow to import, so after the checks that answer at once
 
     plane_map, views = run_stages(capture, config, store, chosen, seed)

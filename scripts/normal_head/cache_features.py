@@ -18,6 +18,7 @@ from tqdm import tqdm
 
 from neuralplane.base.geometry import pixel_rays, resize_intrinsics, unit
 from neuralplane.image_priors.network import PATCH, UPSAMPLING, Backbone, patch_rays
+from neuralplane.local_depth.directions import fit_normals
 from neuralplane.synthetic import generate_room, random_view
 
 FIRST_ROOM = 10_000  # tests and accuracy checks use lower seeds
@@ -34,19 +35,13 @@ class Sample(NamedTuple):
     targets: np.ndarray  # at TARGET_SIZE: normal (3), log depth, weight of the normal, weight of the depth
 
 
-def fit_normals(depth: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def nyu_normals(depth: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Normals of 8-bit depth from the widest window that is flat to within the rounding, and how far to trust each."""
-    inverse = 1 / depth
-    x, y = rays[..., 0].astype(float), rays[..., 1].astype(float)
     normals, weight = np.zeros(rays.shape), np.zeros(depth.shape)
     for window, trust in ((7, 0.35), (13, 0.7), (23, 1.0), (41, 1.0)):
-        products = x, y, inverse, x * x, y * y, x * inverse, y * inverse, inverse * inverse
-        mx, my, mi, xx, yy, xi, yi, ii = (cv2.blur(product, (window, window)) for product in products)
-        a, b = (xi - mx * mi) / (xx - mx * mx), (yi - my * mi) / (yy - my * my)
-        residual = np.sqrt((ii - mi * mi - a * (xi - mx * mi) - b * (yi - my * mi)).clip(0)) / mi**2
-        flat = (residual < 0.4 + 3e-5 * depth**2) | (window == 7)
-        normals[flat] = -unit(np.dstack([a, b, mi - a * mx - b * my]))[flat]
-        weight[flat] = trust
+        fitted, residual, _ = fit_normals(depth, np.ones_like(depth), rays, window)
+        flat = (residual * depth < 0.4 + 3e-5 * depth**2) | (window == 7)
+        normals[flat], weight[flat] = fitted[flat], trust
     return normals, weight
 
 
@@ -61,7 +56,7 @@ def nyu_sample(folder: Path, number: int, turned: bool) -> Sample:
     image = cv2.imread(str(folder / f"color/{number:05}.jpg"))[..., ::-1]
     depth = cv2.imread(str(next(folder.glob(f"depth/{number:05}.*"))), cv2.IMREAD_GRAYSCALE).clip(1).astype(float)
     depth_intrinsics = np.diag([0.5, 0.5, 1]) @ NYU_INTRINSICS
-    normals, weight = fit_normals(depth, pixel_rays(depth_intrinsics, (320, 240)))
+    normals, weight = nyu_normals(depth, pixel_rays(depth_intrinsics, (320, 240)))
     reliable = np.zeros_like(depth)
     reliable[22:-6, 21:-19] = 1
 
