@@ -64,7 +64,7 @@ def no_change(given: Cameras) -> np.ndarray:
 
 
 def tightened(deviations: Deviations, unknowns: np.ndarray) -> Deviations:
-    """No looser than the corrections have proved to be, so that poorly matched views stay near a good tracker's poses."""
+    """No looser than the corrections have proved to be, so poorly matched views stay near a good tracker's poses."""
     own = unknowns[:-SHARED].reshape(-1, OWN)
     turn, shift = (float(np.median(np.abs(x))) + 1e-4 for x in (own[:, :3], own[:, 3:6]))
     return deviations._replace(turn=min(turn, deviations.turn), shift=min(shift, deviations.shift))

@@ -16,7 +16,7 @@ from safetensors.torch import save_file
 from scipy.spatial.transform import Rotation
 from tqdm import tqdm
 
-from neuralplane.base.geometry import pixel_rays, resize_intrinsics, unit
+from neuralplane.base.geometry import pixel_rays, resize_intrinsics
 from neuralplane.image_priors.network import PATCH, UPSAMPLING, Backbone, patch_rays
 from neuralplane.local_depth.directions import fit_normals
 from neuralplane.synthetic import generate_room, random_view
