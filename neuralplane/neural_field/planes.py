@@ -39,6 +39,11 @@ class LearnedPlanes(nn.Module):
             touched_adam(self.residuals.data, self.residuals.grad, self.moments, rate)
 
     @torch.no_grad()
+    def draw_back(self, index: Tensor) -> None:
+        """A spring towards where these planes began. The field follows the planes, so left alone they creep."""
+        self.residuals[index] *= 0.96
+
+    @torch.no_grad()
     def refined(self, primitives: Primitives, camera_centres: np.ndarray) -> Primitives:
         normals, centres = (x.cpu().numpy() for x in self(torch.arange(len(self.centres), device=self.centres.device)))
         distance = ((camera_centres[primitives.view] - centres) * normals).sum(axis=1).astype(np.float32)

@@ -34,7 +34,8 @@ def train(model: Model, config: FieldConfig) -> None:
     for step in track(range(steps), "field"):
         if step in [round(x * steps) for x in FILL_IN_AT]:
             fill_in_offsets(model)
-        terms = model.losses(model.draw(), warmed_up=step >= WARM_UP * steps)
+        batch = model.draw()
+        terms = model.losses(batch, warmed_up=step >= WARM_UP * steps)
         optimiser.zero_grad()
         torch.stack([weights[name] * term for name, term in terms.items()]).sum().backward()
         decay = min(1.0, 0.05 + 1.6 * (1 - step / steps))
@@ -43,6 +44,8 @@ def train(model: Model, config: FieldConfig) -> None:
         model.field.grid.step(0.03 * decay)
         model.coplanarity.grid.step(0.003 * decay)
         model.planes.step(0.003 * decay)
+        if not config.matched_depth_weight:  # then nothing else holds the surfaces in place
+            model.planes.draw_back(batch.primitive)
 
 
 def fit_field(
