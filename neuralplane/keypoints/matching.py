@@ -11,6 +11,7 @@ from neuralplane.base.config import KeypointsConfig
 from neuralplane.base.geometry import unit
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import MAP_STRIDE, Cameras, Views
+from neuralplane.capture.colmap_model import quiet_pycolmap
 
 MIN_PAIR_MATCHES = 12
 
@@ -29,7 +30,6 @@ class Pair(NamedTuple):
 
 
 def extract_features(views: Views, config: KeypointsConfig) -> list[Features]:
-    pycolmap.logging.minloglevel = int(pycolmap.logging.ERROR)
     options = pycolmap.FeatureExtractionOptions()
     options.sift.max_num_features = config.features
     options.sift.peak_threshold = 0.0008  # painted walls have little contrast
@@ -47,7 +47,8 @@ def extract_features(views: Views, config: KeypointsConfig) -> list[Features]:
         kept = views.valid[view, v, u]
         return Features(pixels[kept], np.array(descriptors.data).reshape(-1, 128)[kept])
 
-    return parallel_map(extract, range(len(views.names)), "features")
+    with quiet_pycolmap():
+        return parallel_map(extract, range(len(views.names)), "features")
 
 
 def choose_pairs(cameras: Cameras, count: int) -> list[tuple[int, int]]:

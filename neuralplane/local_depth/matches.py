@@ -8,6 +8,7 @@ import numpy as np
 
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import MAP_STRIDE, Cameras, Keypoints, Views
+from neuralplane.keypoints.triangulation import points_in_cameras
 from neuralplane.local_depth.directions import fit_normals
 from neuralplane.local_depth.partners import choose_partners, disagreement, visibility
 from neuralplane.local_depth.sweep import matching_image, sweep
@@ -28,8 +29,7 @@ def keypoint_depths(keypoints: Keypoints, shape: tuple[int, ...]) -> np.ndarray:
     cameras, view = keypoints.cameras, keypoints.view
     u, v = ((keypoints.pixel + 0.5).clip(0, cameras.image_size - 1) // MAP_STRIDE).astype(int).T
     depth = np.zeros(shape, np.float32)
-    relative = keypoints.points_world[keypoints.point] - cameras.centres[view]
-    depth[view, v, u] = (relative * cameras.rotations[view, :, 2]).sum(axis=1)
+    depth[view, v, u] = points_in_cameras(keypoints)[:, 2]
     return depth
 
 
