@@ -40,7 +40,7 @@ def write_colmap(capture: Capture, folder: Path, factor: float) -> Path:
     model.add_camera_with_trivial_rig(pycolmap.Camera(camera_id=1, model="PINHOLE", params=parameters, **size))
     for number, frame in enumerate(capture.frames, 1):
         pose = np.linalg.inv(moved @ frame.world_from_camera)[:3] * [1, 1, 1, factor]
-        image = pycolmap.Image(name=f"{frame.name}.jpg", camera_id=1, image_id=number)
+        image = pycolmap.Image(name=frame.name, camera_id=1, image_id=number)
         model.add_image_with_trivial_frame(image, pycolmap.Rigid3d(pose))
     (folder / "sparse").mkdir()
     model.write(folder / "sparse")
@@ -69,7 +69,7 @@ def room_from_capture(room: Capture, capture: Capture, by_number: bool) -> np.nd
     """The similarity that fits the capture's camera centres to the room's."""
     named = {frame.name: frame for frame in room.frames}
     twins = [
-        room.frames[int(Path(x.name).stem.removeprefix("frame_"))] if by_number else named[Path(x.name).stem]
+        room.frames[int(Path(x.name).stem.removeprefix("frame_"))] if by_number else named[x.name]
         for x in capture.frames
     ]
     found, true = (np.array([x.world_from_camera[:3, 3] for x in frames]) for frames in (capture.frames, twins))

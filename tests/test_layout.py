@@ -7,8 +7,8 @@ from pathlib import Path
 
 import neuralplane
 
-ORDER = """base synthetic capture image_priors keypoints local_depth local_planes neural_field plane_map quality
-pipeline benchmark cli"""
+ORDER = """base synthetic capture image_priors keypoints local_depth local_planes planerecnet neural_field plane_map
+quality export report pipeline benchmark adapters cli"""
 
 
 def test_a_folder_imports_only_earlier_ones():

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from neuralplane.base.records import CameraPath
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -39,3 +41,7 @@ class Capture:
     dropped: tuple[Dropped, ...] = ()
     notes: tuple[str, ...] = ()  # choices that the reader made and the user should hear of
     depth_fingerprint: Callable[[], str] = str  # changes when the depth does; opens the depth files, so call it late
+
+    def camera_path(self) -> CameraPath:
+        rows = ((x.name, (x.width, x.height), x.intrinsics, x.world_from_camera) for x in self.frames)
+        return CameraPath(*map(np.array, zip(*rows, strict=True)))

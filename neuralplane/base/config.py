@@ -59,6 +59,12 @@ class SamConfig:
 
 
 @dataclass(frozen=True)
+class PlaneRecNetConfig:
+    enabled: bool = False  # as the front end, in place of the normal head and SAM
+    weights: str = ""  # a checkpoint, in place of the shipped small model
+
+
+@dataclass(frozen=True)
 class PrimitivesConfig:
     min_area: float = within(0.002, 0.0005, 0.5)
     min_matches: int = within(12, 1, 100_000)
@@ -102,6 +108,7 @@ class Config:
     keypoints: KeypointsConfig = KeypointsConfig()
     dense: DenseConfig = DenseConfig()
     sam: SamConfig = SamConfig()
+    planerecnet: PlaneRecNetConfig = PlaneRecNetConfig()
     primitives: PrimitivesConfig = PrimitivesConfig()
     field: FieldConfig = FieldConfig()
     map: MapConfig = MapConfig()

@@ -59,6 +59,16 @@ class Cameras:
 
 
 @dataclass(frozen=True)
+class CameraPath:
+    """All F usable frames of the capture, as it gives them, in its own frame and unit."""
+
+    names: np.ndarray  # (F,) str
+    sizes: np.ndarray  # (F, 2) width and height
+    intrinsics: np.ndarray  # (F, 3, 3)
+    world_from_camera: np.ndarray  # (F, 4, 4)
+
+
+@dataclass(frozen=True)
 class Views:
     """The keyframes, all at one size. Their world is the capture's, moved to `origin` and scaled by `scale`."""
 
@@ -121,6 +131,14 @@ class DenseDepth:
 @dataclass(frozen=True)
 class Parts:
     labels: np.ndarray  # (V, h, w) int16 SAM's masks, from 1; 0 outside them; -1 in views that SAM did not see
+
+
+@dataclass(frozen=True)
+class PriorsAndParts:
+    """What a front end that is one network makes of the views."""
+
+    priors: ImagePriors
+    parts: Parts
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,9 @@ def run_pipeline(
         report(f"note: {note}")
     from neuralplane.pipeline.stages import run_stages  # slow to import, so after the checks that answer at once
 
-    plane_map, views = run_stages(capture, config, store, chosen, seed)
+    reconstruction = run_stages(capture, config, store, chosen, seed)
+    with store.timing("map"):
+        plane_map, views = reconstruction.to_map(config.map, seed), reconstruction.views
     run = Run(
         version=__version__,
         settings=config,

@@ -19,19 +19,16 @@ from neuralplane.local_planes.parts import find_parts
 from neuralplane.local_planes.primitives import find_primitives
 from neuralplane.neural_field.train import fit_field
 from neuralplane.pipeline.store import Store, code_fingerprint, digest
-from neuralplane.plane_map.extract import extract_planes
-from neuralplane.plane_map.model import PlaneMap
-from neuralplane.plane_map.user_frame import to_user_frame
+from neuralplane.plane_map.reconstruction import Reconstruction
 
 
-def run_stages(
-    capture: Capture, config: Config, store: Store, device: torch.device, seed: int
-) -> tuple[PlaneMap, Views]:
+def run_stages(capture: Capture, config: Config, store: Store, device: torch.device, seed: int) -> Reconstruction:
     views_key = digest(__version__, code_fingerprint(), capture.fingerprint, capture.metric, config.capture)
     views = store.stage("views", views_key, Views, lambda: choose_views(capture, config.capture))
     sensor = read_sensor_depth(capture, views) if config.dense.use_depth else None
 
-    poses = np.stack([frame.world_from_camera for frame in capture.frames])
+    path = capture.camera_path()
+    poses = path.world_from_camera
     # A depth sensor's maps were tracked with the given poses, and agree with those.
     matching = replace(config.keypoints, refine_poses=config.keypoints.refine_poses and sensor is None)
     keypoints_key = digest(views_key, matching)
@@ -65,6 +62,4 @@ def run_stages(
         "field", key, Surface, lambda: fit_field(views.colours(), dense, primitives, config.field, device, seed)
     )
 
-    with store.timing("map"):
-        planes = extract_planes(surface, dense, parts, config.map, seed)
-        return to_user_frame(planes, views, up, float(views.scale * scale), measured), views
+    return Reconstruction(path, views, dense, parts, surface, up, views.scale * scale, np.array(measured))
