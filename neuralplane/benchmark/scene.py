@@ -11,7 +11,7 @@ from pathlib import Path
 from neuralplane.base.config import Config
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.files import write_atomically
-from neuralplane.capture import capture_identity
+from neuralplane.capture import find_capture
 from neuralplane.quality import evaluate
 from neuralplane.quality.ground_truth import ground_truth
 from neuralplane.quality.protocols import protocol_named
@@ -78,7 +78,7 @@ def _run(job: Job) -> Result:
     inputs = [
         settings.decisive(),
         [_digest(path) for path in find_scan_files(job.scan).paths()],
-        capture_identity(capture),
+        find_capture(capture).fingerprint,
     ]
 
     def key() -> str:

@@ -1,14 +1,37 @@
 """Files in, a `Capture` out. docs/captures.md describes the formats."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from neuralplane.base.capture import Capture
 from neuralplane.capture.arrays import capture_from_arrays
 from neuralplane.capture.formats import describe
-from neuralplane.capture.survey import survey
+from neuralplane.capture.survey import Survey, survey
 
-__all__ = ["capture_from_arrays", "capture_identity", "read_capture"]
+__all__ = ["capture_from_arrays", "find_capture", "read_capture"]
+
+
+@dataclass(frozen=True)
+class FoundCapture:
+    """A capture whose files have been checked, before any structure from motion."""
+
+    surveyed: Survey
+    fingerprint: str  # the one that the capture will have
+
+    def read(self, work_dir: Path | None) -> Capture:
+        if self.surveyed.description.posed:
+            return self.surveyed.capture(self.fingerprint)
+
+        from neuralplane.capture.sfm.recovery import recover_cameras
+
+        description = recover_cameras(self.surveyed, self.fingerprint, work_dir)
+        # That the cameras were recovered from reduced, upright copies is nothing for the user to check.
+        return replace(survey(description).capture(self.fingerprint), notes=tuple(description.notes))
+
+
+def find_capture(path: str | Path) -> FoundCapture:
+    surveyed = survey(describe(Path(path)))
+    return FoundCapture(surveyed, surveyed.fingerprint())
 
 
 def read_capture(path: str | Path, work_dir: Path | None = None) -> Capture:
@@ -17,18 +40,4 @@ def read_capture(path: str | Path, work_dir: Path | None = None) -> Capture:
     A video or photos without poses get them from structure from motion, which takes minutes. The cameras are saved
     in `work_dir/colmap`, where a later call for the same input finds them.
     """
-    surveyed = survey(describe(Path(path)))
-    fingerprint = surveyed.fingerprint()
-    if surveyed.description.posed:
-        return surveyed.capture(fingerprint)
-
-    from neuralplane.capture.sfm.recovery import recover_cameras
-
-    description = recover_cameras(surveyed, fingerprint, work_dir)
-    # That the cameras were recovered from reduced, upright copies is nothing for the user to check.
-    return replace(survey(description).capture(fingerprint), notes=tuple(description.notes))
-
-
-def capture_identity(path: str | Path) -> str:
-    """The fingerprint that `read_capture` gives, without structure from motion."""
-    return survey(describe(Path(path))).fingerprint()
+    return find_capture(path).read(work_dir)

@@ -5,6 +5,7 @@ import sys
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from neuralplane import __version__
 from neuralplane.base.capture import Capture
@@ -12,10 +13,13 @@ from neuralplane.base.config import Config
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.files import write_atomically
 from neuralplane.base.progress import report, showing_progress
-from neuralplane.capture import capture_identity, read_capture
+from neuralplane.capture import find_capture
 from neuralplane.pipeline.device import choose_device
 from neuralplane.pipeline.store import Store, claim
 from neuralplane.plane_map.model import PlaneMap
+
+if TYPE_CHECKING:
+    from neuralplane.plane_map.reconstruction import Reconstruction
 
 
 @dataclass(frozen=True)
@@ -47,11 +51,50 @@ def peak_memory_mb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
-def _identify(source: Capture | str | Path, out: Path | None) -> str:
+def open_capture(source: Capture | str | Path, store: Store, overwrite: bool) -> Capture:
+    """Claim the store's folder for this capture, and read it."""
+    out = store.folder
     path = source.source if isinstance(source, Capture) else Path(source)
     if out and path and out.resolve().is_relative_to(path.resolve()):
         raise NeuralPlaneError(f"{out} is inside the capture, which is never written to; choose a folder outside it")
-    return source.fingerprint if isinstance(source, Capture) else capture_identity(source)
+    with store.timing("capture"):
+        found = source if isinstance(source, Capture) else find_capture(source)
+        if out:  # before structure from motion, which takes minutes and saves its cameras there
+            claim(out, found.fingerprint, overwrite)
+        capture = found if isinstance(found, Capture) else found.read(out)
+    for note in capture.notes:
+        report(f"note: {note}")
+    return capture
+
+
+def finish_run(
+    capture: Capture, reconstruction: "Reconstruction", config: Config, store: Store, device: str, seed: int
+) -> tuple[PlaneMap, Run]:
+    """Draw the map and, if the store has a folder, write the results there."""
+    with store.timing("map"):
+        plane_map, views = reconstruction.to_map(config.map, seed), reconstruction.views
+    dropped = [f"{frame.name}: {frame.reason}" for frame in capture.dropped] + views.broken.tolist()
+    if store.folder:
+        with store.timing("results"):
+            plane_map.save(store.folder)
+    run = Run(
+        version=__version__,
+        settings=config,
+        seed=seed,
+        device=device,
+        capture_format=capture.format,
+        frames=len(capture.frames),
+        keyframes=len(views.names),
+        dropped=dropped,
+        notes=list(capture.notes),
+        seconds={name: round(seconds, 2) for name, seconds in store.seconds.items()},
+        total_seconds=round(time.perf_counter() - store.opened, 2),
+        reused=store.reused,
+        peak_memory_mb=round(peak_memory_mb()),
+    )
+    if store.folder:
+        write_atomically(store.folder / "run.json", json.dumps(asdict(run), indent=2).encode())
+    return plane_map, run
 
 
 def run_pipeline(
@@ -59,38 +102,11 @@ def run_pipeline(
 ) -> tuple[PlaneMap, Run]:
     if not 0 <= seed < 2**32:
         raise NeuralPlaneError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
-    start, store = time.perf_counter(), Store(out)
-    fingerprint, chosen = _identify(source, out), choose_device(device)
-    if out:  # before structure from motion, which takes minutes and saves its cameras there
-        claim(out, fingerprint, overwrite)
-    with store.timing("capture"):
-        capture = source if isinstance(source, Capture) else read_capture(source, out)
-    for note in capture.notes:
-        report(f"note: {note}")
+    store, chosen = Store(out), choose_device(device)
+    capture = open_capture(source, store, overwrite)
     from neuralplane.pipeline.stages import run_stages  # slow to import, so after the checks that answer at once
 
-    reconstruction = run_stages(capture, config, store, chosen, seed)
-    with store.timing("map"):
-        plane_map, views = reconstruction.to_map(config.map, seed), reconstruction.views
-    run = Run(
-        version=__version__,
-        settings=config,
-        seed=seed,
-        device=str(chosen),
-        capture_format=capture.format,
-        frames=len(capture.frames),
-        keyframes=len(views.names),
-        dropped=[f"{frame.name}: {frame.reason}" for frame in capture.dropped] + views.broken.tolist(),
-        notes=list(capture.notes),
-        seconds={name: round(seconds, 2) for name, seconds in store.seconds.items()},
-        total_seconds=round(time.perf_counter() - start, 2),
-        reused=store.reused,
-        peak_memory_mb=round(peak_memory_mb()),
-    )
-    if out:
-        plane_map.save(out)
-        write_atomically(out / "run.json", json.dumps(asdict(run), indent=2).encode())
-    return plane_map, run
+    return finish_run(capture, run_stages(capture, config, store, chosen, seed), config, store, str(chosen), seed)
 
 
 def reconstruct(

@@ -1,6 +1,6 @@
 """The method, stage by stage. A stage's key holds those of what it reads, so a change reruns only its dependants."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -8,7 +8,7 @@ import torch
 from neuralplane import __version__
 from neuralplane.base.capture import Capture
 from neuralplane.base.config import Config
-from neuralplane.base.records import DenseDepth, ImagePriors, Keypoints, Parts, Primitives, Surface, Views
+from neuralplane.base.records import CameraPath, DenseDepth, ImagePriors, Keypoints, Parts, Primitives, Surface, Views
 from neuralplane.capture.views import choose_views, read_sensor_depth
 from neuralplane.image_priors.predict import predict_priors
 from neuralplane.image_priors.supplied import source_fingerprint
@@ -22,7 +22,26 @@ from neuralplane.pipeline.store import Store, code_fingerprint, digest
 from neuralplane.plane_map.reconstruction import Reconstruction
 
 
-def run_stages(capture: Capture, config: Config, store: Store, device: torch.device, seed: int) -> Reconstruction:
+@dataclass(frozen=True)
+class Prepared:
+    """All that the field is trained on, and what its surface needs to become a map."""
+
+    key: str
+    path: CameraPath
+    views: Views
+    dense: DenseDepth
+    parts: Parts
+    primitives: Primitives
+    up: np.ndarray
+    metres_per_unit: float
+    measured: bool
+
+    def finish(self, surface: Surface) -> Reconstruction:
+        scale = np.array(self.metres_per_unit), np.array(self.measured)
+        return Reconstruction(self.path, self.views, self.dense, self.parts, surface, self.up, *scale)
+
+
+def prepare(capture: Capture, config: Config, store: Store, device: torch.device, seed: int) -> Prepared:
     views_key = digest(__version__, code_fingerprint(), capture.fingerprint, capture.metric, config.capture)
     views = store.stage("views", views_key, Views, lambda: choose_views(capture, config.capture))
     sensor = read_sensor_depth(capture, views) if config.dense.use_depth else None
@@ -56,10 +75,13 @@ def run_stages(capture: Capture, config: Config, store: Store, device: torch.dev
     primitives = store.stage(
         "primitives", key, Primitives, lambda: find_primitives(dense, parts, views.valid, config.primitives, seed)
     )
+    return Prepared(key, path, views, dense, parts, primitives, up, float(views.scale * scale), measured)
 
-    key = digest(key, config.field)
-    surface = store.stage(
-        "field", key, Surface, lambda: fit_field(views.colours(), dense, primitives, config.field, device, seed)
-    )
 
-    return Reconstruction(path, views, dense, parts, surface, up, views.scale * scale, np.array(measured))
+def run_stages(capture: Capture, config: Config, store: Store, device: torch.device, seed: int) -> Reconstruction:
+    ready = prepare(capture, config, store, device, seed)
+
+    def fit() -> Surface:
+        return fit_field(ready.views.colours(), ready.dense, ready.primitives, config.field, device, seed)
+
+    return ready.finish(store.stage("field", digest(ready.key, config.field), Surface, fit))

@@ -37,16 +37,16 @@ def claim(folder: Path, fingerprint: str, overwrite: bool) -> None:
     write_atomically(folder / OWNER, fingerprint.encode())
 
 
-def _flatten(record: Any, prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
+def flatten(record: Any, prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
     for field in fields(record):
         value = getattr(record, field.name)
-        yield from _flatten(value, f"{prefix}{field.name}.") if is_dataclass(value) else [(prefix + field.name, value)]
+        yield from flatten(value, f"{prefix}{field.name}.") if is_dataclass(value) else [(prefix + field.name, value)]
 
 
-def _rebuild(kind: Any, arrays: Mapping[str, np.ndarray], prefix: str = "") -> Any:
+def rebuild(kind: Any, arrays: Mapping[str, np.ndarray], prefix: str = "") -> Any:
     return kind(
         **{
-            name: _rebuild(hint, arrays, f"{prefix}{name}.") if is_dataclass(hint) else arrays[prefix + name]
+            name: rebuild(hint, arrays, f"{prefix}{name}.") if is_dataclass(hint) else arrays[prefix + name]
             for name, hint in get_type_hints(kind).items()
         }
     )
@@ -56,7 +56,7 @@ def load_stage(folder: Path, name: str, kind: type[Record], key: str | None = No
     """A saved stage; None if it is missing, damaged, or saved under another key than `key`."""
     try:
         with np.load(folder / "stages" / f"{name}.npz", allow_pickle=False) as arrays:
-            return _rebuild(kind, arrays) if key is None or arrays["key"] == key else None
+            return rebuild(kind, arrays) if key is None or arrays["key"] == key else None
     except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
         return None
 
@@ -77,6 +77,7 @@ class Store:
 
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
+        self.opened = time.perf_counter()
         self.seconds: dict[str, float] = {}
         self.reused: list[str] = []
 
@@ -95,5 +96,5 @@ class Store:
             record = compute()
             if self.folder:
                 with atomic_file(self.folder / "stages" / f"{name}.npz") as file:
-                    np.savez(file, allow_pickle=False, key=key, **dict(_flatten(record)))
+                    np.savez(file, allow_pickle=False, key=key, **dict(flatten(record)))
             return record

@@ -13,7 +13,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from neuralplane.base.errors import NeuralPlaneError
-from neuralplane.capture import capture_identity, read_capture
+from neuralplane.capture import find_capture, read_capture
 
 # Name -> writer, the format reported, whether it is metric, whether it has depth
 FORMATS = {
@@ -72,7 +72,7 @@ def test_a_copy_that_passed_through_windows_and_macos_is_the_same_capture(writte
     capture = read_capture(copy)
     assert_same_cameras(capture.frames, views)
     assert capture.dropped == ()
-    assert capture.fingerprint == capture_identity(path)
+    assert capture.fingerprint == find_capture(path).fingerprint
     assert capture.depth_fingerprint() == read_capture(path).depth_fingerprint()
 
 
@@ -100,7 +100,7 @@ def test_fingerprint_follows_poses_intrinsics_and_colour_but_not_depth(name, tmp
     assert with_last("colour", colour=other.colour).fingerprint != original.fingerprint
     if name not in FIXED_CENTRES:
         zoomed = [replace(view, intrinsics=view.intrinsics + np.diag([1, 1, 0])) for view in views]
-        assert capture_identity(write(zoomed, tmp_path / "zoomed")) != original.fingerprint
+        assert find_capture(write(zoomed, tmp_path / "zoomed")).fingerprint != original.fingerprint
 
 
 def test_a_colour_only_run_opens_no_depth_file(written, monkeypatch):

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.geometry import pixel_rays
-from neuralplane.capture import capture_identity, read_capture
+from neuralplane.capture import find_capture, read_capture
 from neuralplane.capture.sfm import recovery, thinning
 from neuralplane.capture.sfm.pairs import choose_pairs
 
@@ -72,7 +72,7 @@ def test_the_cameras_are_saved_as_a_colmap_project_and_reused(filmed, monkeypatc
     video, _, work, capture = filmed
     assert [file.name for file in video.parent.iterdir()] == ["clip.mov"]
     assert [file.name for file in work.iterdir()] == ["colmap"]
-    assert capture_identity(video) == capture.fingerprint
+    assert find_capture(video).fingerprint == capture.fingerprint
     monkeypatch.delattr(recovery, "find_features")
     for again in read_capture(video, work), read_capture(work / "colmap"):
         for first, second in zip(capture.frames, again.frames, strict=True):

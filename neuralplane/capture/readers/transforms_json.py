@@ -140,5 +140,9 @@ def _focal_length(entry: Entry, axis: str, length: int) -> float | None:
         return length / 2 / math.tan(math.radians(float(degrees)) / 2)
     if (pixels := entry.get(f"fl_{axis}")) is not None:
         return float(pixels)
-    radians = entry.get(f"camera_angle_{axis}")
-    return None if radians is None else length / 2 / math.tan(float(radians) / 2)
+    if (radians := entry.get(f"camera_angle_{axis}")) is not None:
+        return length / 2 / math.tan(float(radians) / 2)
+    # Many writers turn a failed calibration's NaN into null, so that is not the same as leaving the key out.
+    if null := entry.keys() & {f"{axis}_fov", f"fl_{axis}", f"camera_angle_{axis}"}:
+        raise ValueError(f"'{min(null)}' is null")
+    return None
