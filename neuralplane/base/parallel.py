@@ -17,9 +17,11 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], label: str | None = None) -> list[Result]:
+def parallel_map(
+    function: Callable[[Item], Result], items: Iterable[Item], label: str | None = None, workers: int | None = None
+) -> list[Result]:
     jobs = list(items)
-    pool = ThreadPoolExecutor(core_count())
+    pool = ThreadPoolExecutor(workers or core_count())
     try:
         with threadpool_limits(1, user_api="blas"):
             return list(track(pool.map(function, jobs), label, len(jobs)))

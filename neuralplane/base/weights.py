@@ -1,7 +1,7 @@
 """Pretrained models: loading them from the Hugging Face hub or a folder, and the input that they expect."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import cv2
 import numpy as np
@@ -9,14 +9,11 @@ import numpy as np
 from neuralplane.base.errors import NeuralPlaneError
 
 
-def load_pretrained(from_pretrained: Callable[..., Any], name: str, **options: Any) -> Any:
-    """Call a transformers `from_pretrained` quietly, and turn a failure into a message."""
-    from transformers.utils import logging
-
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Turn a failure to fetch or read a model into a message."""
     try:
-        return from_pretrained(name, **options)
+        yield
     except Exception as error:  # the hub client, its HTTP library and safetensors share no base class
         cause = (str(error).splitlines() or [type(error).__name__])[0]
         raise NeuralPlaneError(
@@ -28,4 +25,5 @@ def load_pretrained(from_pretrained: Callable[..., Any], name: str, **options: A
 def network_input(images: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """RGB bytes (B, H, W, 3) resized to `size` and scaled by ImageNet's statistics, as (B, 3, height, width)."""
     resized = np.stack([cv2.resize(image, size, interpolation=cv2.INTER_AREA) for image in images])
-    return ((resized / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).astype(np.float32).transpose(0, 3, 1, 2)
+    mean, deviation = 255 * np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)[..., None, None]
+    return (np.ascontiguousarray(resized.transpose(0, 3, 1, 2)) - mean) / deviation

@@ -9,11 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from neuralplane.base.geometry import pixel_rays, resize_intrinsics, unit
-from neuralplane.base.weights import load_pretrained, network_input
+from neuralplane.image_priors.backbone import PATCH, Backbone  # noqa: F401
 
 HEAD_WEIGHTS = Path(__file__).with_name("normal_head.safetensors")
-PATCH = 14
-LAYERS = (3, 6, 9, 12)
 UPSAMPLING = 4
 
 
@@ -33,22 +31,6 @@ def patch_grid(size: tuple[int, int], patches: int) -> tuple[int, int]:
 
 def patch_rays(intrinsics: np.ndarray, size: tuple[int, int], grid: tuple[int, int]) -> Tensor:
     return torch.from_numpy(unit(pixel_rays(resize_intrinsics(intrinsics, size, grid), grid)))
-
-
-class Backbone(nn.Module):
-    def __init__(self, name: str = "facebook/dinov2-small") -> None:
-        from transformers import Dinov2Model
-
-        super().__init__()
-        self.model = load_pretrained(Dinov2Model.from_pretrained, name, use_safetensors=True).eval()
-
-    @torch.no_grad()
-    def forward(self, images: np.ndarray, grid: tuple[int, int]) -> Tensor:
-        """RGB bytes (B, H, W, 3) to features (B, rows, columns, 1536)."""
-        pixels = torch.from_numpy(network_input(images, (grid[0] * PATCH, grid[1] * PATCH))).to(self.model.device)
-        states = self.model(pixels, output_hidden_states=True).hidden_states
-        features = [functional.layer_norm(states[layer][:, 1:], states[layer].shape[-1:]) for layer in LAYERS]
-        return torch.cat(features, dim=-1).unflatten(1, (grid[1], grid[0]))
 
 
 class Block(nn.Module):

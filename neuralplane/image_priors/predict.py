@@ -7,10 +7,11 @@ from safetensors.torch import load_file
 
 from neuralplane.base.config import NormalsConfig
 from neuralplane.base.geometry import unit
-from neuralplane.base.progress import track
+from neuralplane.base.networks import network_map
 from neuralplane.base.records import ImagePriors, Views
 from neuralplane.base.upright import quarter_turns, turn_intrinsics, turned_from_camera
-from neuralplane.image_priors.network import HEAD_WEIGHTS, Backbone, NormalHead, patch_grid, patch_rays
+from neuralplane.image_priors.backbone import Backbone
+from neuralplane.image_priors.network import HEAD_WEIGHTS, NormalHead, patch_grid, patch_rays
 from neuralplane.image_priors.supplied import supplied_normals
 
 SUPPLIED_ERROR = 0.08  # radians; other estimators do not say how sure they are
@@ -40,7 +41,9 @@ def find_up(views: Views, predictor: Predictor) -> np.ndarray:
     """The head was trained on upright images, so it is surest of its normals when a frame is turned that way."""
     chosen = np.unique(np.linspace(0, len(views.names) - 1, 6).astype(int))
     images, intrinsics = views.images[chosen], views.cameras.intrinsics[chosen]
-    doubt = np.array([predictor(images, intrinsics, turns, 150)[..., 3].mean(axis=(1, 2)) for turns in range(4)])
+    doubt = np.array(
+        network_map(lambda turns: predictor(images, intrinsics, turns, 100)[..., 3].mean(axis=(1, 2)), range(4))
+    )
     tops = np.array([views.cameras.rotations[chosen] @ -turned_from_camera(turns)[1] for turns in range(4)])
     return unit(((doubt.mean(axis=0) - doubt)[..., None] * tops).sum(axis=(0, 1)))
 
@@ -50,15 +53,18 @@ def predict_priors(views: Views, config: NormalsConfig, device: torch.device) ->
     up = find_up(views, predictor)
     turns, cameras = quarter_turns(views.cameras, up), views.cameras
     supplied = supplied_normals(config.source, views, turns) if config.source else None
-    size = 2 if device.type == "cpu" else 32
+    size = 1 if device.type == "cpu" else 32
     groups = [np.flatnonzero(turns == turn) for turn in range(4)]
     batches = [group[start : start + size] for group in groups for start in range(0, len(group), size)]
     maps = np.zeros((*views.valid.shape, 5), np.float16)
-    for batch in track(batches, "normals"):
+
+    def predict(batch: np.ndarray) -> None:
         predicted = predictor(views.images[batch], cameras.intrinsics[batch], turns[batch[0]], config.patches)
         for view, channels in zip(batch, predicted, strict=True):
             resized = np.dstack([cv2.resize(channels[..., k], cameras.shrunk().size) for k in range(5)])
             maps[view] = np.dstack([unit(resized[..., :3]), resized[..., 3:]])
+
+    network_map(predict, batches, "normals")
     if supplied is not None:
         known = supplied.any(axis=3)
         maps[known, :3], maps[known, 3] = supplied[known], SUPPLIED_ERROR

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from neuralplane.base.config import SamConfig
-from neuralplane.base.progress import track
+from neuralplane.base.networks import network_map
 from neuralplane.base.records import ImagePriors, Parts, Views
 from neuralplane.base.upright import quarter_turns
 from neuralplane.local_planes.masks import segment
@@ -31,8 +31,11 @@ def find_parts(views: Views, priors: ImagePriors, config: SamConfig, device: tor
     chosen = covering_views(views, priors, round(config.share * len(parts)))
     if chosen:
         sam, turns = load_sam(config.model, config.size, device), quarter_turns(views.cameras, priors.up)
-        for view in track(chosen, "SAM"):
+
+        def of_view(view: int) -> None:
             flat = views.valid[view] & (priors.normal_error[view] < 0.35)
             image, flat = (np.ascontiguousarray(np.rot90(x, turns[view])) for x in (views.images[view], flat))
             parts[view] = np.rot90(segment(sam, image, flat, config.prompts, 0.002 * flat.size), -turns[view])
+
+        network_map(of_view, chosen, "SAM")
     return Parts(parts)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from neuralplane.base.errors import NeuralPlaneError
-from neuralplane.base.weights import load_pretrained, network_input
+from neuralplane.base.weights import loading, network_input
 
 # Points (P, 2) from 0 to 1 across the image give logits (P, 3, m, m) over the whole image, and predicted IoUs (P, 3).
 Decoder = Callable[[np.ndarray], tuple[Tensor, Tensor]]
@@ -25,6 +25,15 @@ def _pixels(image: np.ndarray, size: int, device: torch.device) -> Tensor:
 def _prompts(points: np.ndarray, size: int, device: torch.device) -> tuple[Tensor, Tensor]:
     coordinates = torch.tensor(points * size - 0.5, dtype=torch.float32, device=device)[:, None]
     return coordinates, torch.ones(len(points), 1, dtype=torch.long, device=device)
+
+
+def load_pretrained(from_pretrained: Callable[..., Any], name: str, **options: Any) -> Any:
+    from transformers.utils import logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    with loading(name):
+        return from_pretrained(name, **options)
 
 
 def _from_transformers(name: str, size: int, device: torch.device) -> Sam:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import cv2
 import numpy as np
-from sklearn.cluster import KMeans
 
 from neuralplane.base.geometry import unit
 
@@ -17,12 +16,14 @@ def cluster_normals(normals: np.ndarray, usable: np.ndarray, seed: int) -> np.nd
     """The cluster (h, w) of each pixel's normal, or -1 where it is near none."""
     sample = normals[usable]
     sample = sample[:: max(1, len(sample) // 1500)]
-    distinct, counts = np.unique(sample.round(2), axis=0, return_counts=True)
-    if not len(distinct):
+    if len(sample) < CLUSTERS:
         return np.full(usable.shape, -1)
-    fit = KMeans(min(CLUSTERS, len(distinct)), n_init=1, max_iter=20, random_state=seed).fit(distinct, None, counts)
+    cv2.setRNGSeed(1 + seed % 2**30)  # of this thread alone
+    _, members, centres = cv2.kmeans(
+        sample, CLUSTERS, np.empty(0), (cv2.TERM_CRITERIA_MAX_ITER, 20, 0), 1, cv2.KMEANS_PP_CENTERS
+    )
     kept: list[np.ndarray] = []
-    for centre in unit(fit.cluster_centers_[np.argsort(-np.bincount(fit.labels_, counts))]):
+    for centre in unit(centres[np.argsort(-np.bincount(members.ravel()))]):
         if all(centre @ other < MERGE_COS for other in kept):
             kept.append(centre)
     dots = normals @ np.array(kept, np.float32).T

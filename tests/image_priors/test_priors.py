@@ -4,10 +4,13 @@ import onnx
 import pytest
 import torch
 from onnx import TensorProto, helper
+from safetensors.torch import save_file
 
 from neuralplane.base.config import NormalsConfig
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.geometry import unit
+from neuralplane.base.weights import network_input
+from neuralplane.image_priors.backbone import Backbone
 from neuralplane.image_priors.network import HEAD_WEIGHTS
 from neuralplane.image_priors.predict import predict_priors
 from neuralplane.image_priors.supplied import supplied_normals
@@ -72,3 +75,22 @@ def test_a_model_with_moges_contract_is_fed_upright_frames(small_views, tmp_path
     (tmp_path / "model.onnx").write_text("not a model")
     with pytest.raises(NeuralPlaneError, match="not an ONNX model"):
         supplied_normals(str(tmp_path / "model.onnx"), small_views, np.full(16, 2))
+
+
+@pytest.mark.parametrize(("bfloat16", "tolerance"), [(False, 1e-4), (True, 0.03)])
+def test_the_backbone_agrees_with_the_one_in_transformers(small_views, monkeypatch, bfloat16, tolerance):
+    from transformers import Dinov2Model
+
+    monkeypatch.setattr("neuralplane.base.networks.has_bfloat16", lambda device: bfloat16)
+    images, grid = small_views.images[:1], (5, 3)
+    with torch.no_grad():
+        pixels = torch.from_numpy(network_input(images, (70, 42)))
+        states = Dinov2Model.from_pretrained("facebook/dinov2-small")(pixels, output_hidden_states=True).hidden_states
+    expected = torch.cat([torch.nn.functional.layer_norm(states[k][:, 1:], (384,)) for k in (3, 6, 9, 12)], dim=2)
+    assert (Backbone()(images, grid).flatten(1, 2) - expected).abs().mean() < tolerance
+
+
+def test_another_backbone_is_refused_by_name(tmp_path):
+    save_file({"embeddings.position_embeddings": torch.zeros(1, 1370, 768)}, tmp_path / "model.safetensors")
+    with pytest.raises(NeuralPlaneError, match="is not DINOv2-small"):
+        Backbone(str(tmp_path))
