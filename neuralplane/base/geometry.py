@@ -41,14 +41,31 @@ def distort(flat: np.ndarray, coefficient: float) -> np.ndarray:
     return flat * (1 + coefficient * (flat**2).sum(axis=-1, keepdims=True).clip(max=4))
 
 
-def fit_plane(points: np.ndarray, towards: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, float]:
-    """The least-squares plane through the centroid, its normal on the side of `towards`."""
-    centre = np.average(points, axis=0, weights=weights)
-    spread = points - centre
-    weighted = spread if weights is None else spread * weights[:, None]
-    normal = np.linalg.eigh(weighted.T @ spread)[1][:, 0]
+def fit_plane(
+    points: np.ndarray, towards: np.ndarray, weights: np.ndarray | None = None, trust_m: float = 0
+) -> tuple[np.ndarray, float]:
+    """The least-squares plane through the centroid, its normal on the side of `towards`.
+
+    With `trust_m`, as if the points had also spread by that much in the plane whose unit normal is `towards`.
+    """
+    shares = np.full(len(points), 1 / len(points)) if weights is None else weights / weights.sum()
+    centre = shares @ points
+    spread = np.subtract(points.T, centre[:, None], order="C")
+    # Spread within a plane is spread in all directions, which turns no axis, less the spread along its normal.
+    normal = np.linalg.eigh((spread * shares) @ spread.T - trust_m**2 * np.outer(towards, towards))[1][:, 0]
     normal = normal if normal @ towards >= 0 else -normal
     return normal, float(-normal @ centre)
+
+
+def closeness(gaps: np.ndarray, tolerance: np.ndarray | float) -> np.ndarray:
+    """The weight of a point in a robust fit (Geman–McClure): 1 on the plane, and a quarter at `tolerance` from it."""
+    return 1 / (1 + (gaps / tolerance) ** 2) ** 2
+
+
+def meeting_line(normals: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where two planes (2, 3), (2,) cross: the line's point nearest the origin, and its direction."""
+    along = unit(np.cross(*normals))
+    return np.linalg.solve([*normals, along], [*-offsets, 0]), along
 
 
 def plane_axes(normal: np.ndarray) -> np.ndarray:

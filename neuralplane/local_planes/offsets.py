@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from neuralplane.base.geometry import fit_plane, unit
+from neuralplane.base.geometry import closeness, fit_plane, unit
 from neuralplane.local_planes.segments import weighted_mode
 
 
@@ -18,15 +18,12 @@ class LocalPlane(NamedTuple):
 
 def _fit_to_matches(points: np.ndarray, weight: np.ndarray, normal: np.ndarray, tolerance: float) -> np.ndarray:
     """The matches' own normal, if they are spread widely and it fits them clearly better; else `normal`."""
-
-    def closeness(direction: np.ndarray, level: float) -> np.ndarray:
-        return weight / (1 + ((points @ direction - level) / tolerance) ** 2) ** 2
-
-    before = closeness(normal, weighted_mode(points @ normal, weight, tolerance))
+    heights = points @ normal
+    before = weight * closeness(heights - weighted_mode(heights, weight, tolerance), tolerance)
     fitted, after = normal, np.sqrt(before * weight)
     for _ in range(4):
         fitted, offset = fit_plane(points, normal, after)
-        after = closeness(fitted, -offset)
+        after = weight * closeness(points @ fitted + offset, tolerance)
     spread = np.sqrt(np.linalg.eigvalsh(np.cov(points.T, aweights=after, ddof=0))[1].clip(0))
     better = after.sum() > 1.25 * before.sum() and after.sum() > 0.5 * weight.sum()
     return fitted if better and spread > 4 * tolerance and fitted @ normal > 0.85 else normal

@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from neuralplane.base.geometry import unit
+from neuralplane.base.geometry import meeting_line
 from neuralplane.plane_map.sheets import CELL_M, Sheet
 
 REACH_M = 0.07  # the widest gap that is closed
@@ -36,8 +36,7 @@ def close_corners(sheets: list[Sheet], shapes: list[shapely.Geometry]) -> list[s
     additions: list[list[shapely.Polygon]] = [[] for _ in sheets]
     cuts: list[list[shapely.Polygon]] = [[] for _ in sheets]
     for pair in np.argwhere(np.triu(near & near.T & (np.abs(normals @ normals.T) < 0.94))):
-        along = unit(np.cross(*normals[pair]))
-        start = np.linalg.solve([*normals[pair], along], [-sheets[pair[0]].offset, -sheets[pair[1]].offset, 0])
+        start, along = meeting_line(normals[pair], np.array([sheets[index].offset for index in pair]))
         across = np.cross(normals[pair], along)
         flat = [
             (clouds[index] - start) @ np.stack([along, side], axis=1) for index, side in zip(pair, across, strict=True)

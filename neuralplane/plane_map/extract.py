@@ -9,14 +9,15 @@ from neuralplane.base.config import MapConfig
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import DenseDepth, Parts, Surface
 from neuralplane.plane_map.corners import close_corners
-from neuralplane.plane_map.extent import credible, settle, split_apart
+from neuralplane.plane_map.extent import settle, split_apart
 from neuralplane.plane_map.insets import split_insets
-from neuralplane.plane_map.labelling import Evidence, gather_evidence, label_pixels, vote
+from neuralplane.plane_map.labelling import Evidence, gather_evidence, label_pixels, seen_areas, vote
 from neuralplane.plane_map.outline import tidy, trace
 from neuralplane.plane_map.patches import Patch, merge, ransac
 from neuralplane.plane_map.points import surface_points
 from neuralplane.plane_map.refit import matches_by_plane, refit
 from neuralplane.plane_map.sheets import Sheet, sheet_around, square
+from neuralplane.plane_map.support import confidence, credible, weigh_support
 from neuralplane.plane_map.user_frame import Outlined
 
 GROWTH_M = 0.2
@@ -46,28 +47,30 @@ def _grow(
 
 
 def _as_patches(sheets: list[Sheet], labels: np.ndarray, dense: DenseDepth, config: MapConfig) -> list[Patch]:
-    patches = []
-    for sheet, matches in zip(sheets, matches_by_plane(labels, dense, len(sheets)), strict=True):
-        if sheet.area_m2 >= config.min_area_m2 and sheet.mask[::2, ::2].any():
-            fitted = refit(sheet, matches, dense.directions) if config.refit else sheet
-            patches.append(Patch(fitted.normal, fitted.offset, fitted.points(2), fitted.normal))
-    return patches
+    large = [n for n, sheet in enumerate(sheets) if sheet.area_m2 >= config.min_area_m2 and sheet.mask[::2, ::2].any()]
+    fitted = [sheets[number] for number in large]
+    if config.refit:
+        matches = matches_by_plane(labels, dense, len(sheets))
+        fitted = parallel_map(lambda number: refit(sheets[number], matches[number], dense.directions), large)
+    return [Patch(sheet.normal, sheet.offset, sheet.points(2), sheet.normal) for sheet in fitted]
 
 
-def _vet(
-    pieces: list[Sheet], evidence: Evidence, dense: DenseDepth, config: MapConfig
-) -> list[tuple[Sheet, np.ndarray]]:
-    """The pieces to keep, each fitted to its own matches, with the views that saw it."""
+def _vet(pieces: list[Sheet], evidence: Evidence, dense: DenseDepth, config: MapConfig) -> list[Outlined]:
+    """The pieces to keep, each fitted to its own matches, and as yet without polygons."""
     labels = label_pixels([replace(piece, mask=cv2.dilate(piece.mask, square(0.02))) for piece in pieces], evidence)
-    seen = np.stack([np.bincount(image.ravel() + 1, minlength=len(pieces) + 1)[1:] > 0 for image in labels], axis=1)
-    kept = []
-    for number, (piece, matches) in enumerate(zip(pieces, matches_by_plane(labels, dense, len(pieces)), strict=True)):
-        fitted = refit(piece, matches, dense.directions) if config.refit else piece
-        if seen[number].any() and (
-            not config.cross_check or credible(fitted, vote(piece, number, labels, evidence), matches)
-        ):
-            kept.append((fitted, np.flatnonzero(seen[number])))
-    return kept
+    seen = seen_areas(pieces, labels, evidence)
+    matches = matches_by_plane(labels, dense, len(pieces))
+
+    def vet(number: int) -> Outlined | None:
+        piece, own = pieces[number], matches[number]
+        fitted = refit(piece, own, dense.directions) if config.refit else piece
+        views = np.argsort(-seen[number], kind="stable")[: np.count_nonzero(seen[number])]
+        support = weigh_support(fitted, vote(piece, number, labels, evidence), own)
+        if not len(views) or (config.cross_check and not credible(support)):
+            return None
+        return Outlined(fitted, [], views, confidence(support))
+
+    return [found for found in parallel_map(vet, range(len(pieces))) if found]
 
 
 def extract_planes(surface: Surface, dense: DenseDepth, parts: Parts, config: MapConfig, seed: int) -> list[Outlined]:
@@ -80,8 +83,8 @@ def extract_planes(surface: Surface, dense: DenseDepth, parts: Parts, config: Ma
     kept = _vet(
         [piece for sheet in sheets for piece in split_apart(sheet, config.min_area_m2)], evidence, dense, config
     )
-    shapes = [trace(sheet.mask) for sheet, _ in kept]
+    shapes = [trace(found.sheet.mask) for found in kept]
     if config.close_corners:
-        shapes = close_corners([sheet for sheet, _ in kept], shapes)
-    outlined = [Outlined(sheet, tidy(shape), views) for (sheet, views), shape in zip(kept, shapes, strict=True)]
+        shapes = close_corners([found.sheet for found in kept], shapes)
+    outlined = [found._replace(polygons=tidy(shape)) for found, shape in zip(kept, shapes, strict=True)]
     return [found for found in outlined if found.area_m2 >= config.min_area_m2]

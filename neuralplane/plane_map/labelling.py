@@ -121,6 +121,19 @@ def label_pixels(sheets: list[Sheet], evidence: Evidence) -> np.ndarray:
     return labels
 
 
+def seen_areas(sheets: list[Sheet], labels: np.ndarray, evidence: Evidence) -> np.ndarray:
+    """The area (sheets, V) of each sheet that each view's pixels show."""
+    cameras = evidence.cameras
+    planes = np.reshape([[*sheet.normal, sheet.offset] for sheet in sheets], (-1, 4))
+    distances = planes[:, :3] @ cameras.centres.T + planes[:, 3:]
+    # A pixel at depth z covers z³ / (fx fy) of a plane, divided by the camera's distance from it.
+    cubes = [
+        np.bincount(image.ravel() + 1, (depth * depth * depth).ravel(), len(sheets) + 1)[1:]
+        for image, depth in zip(labels, evidence.depth, strict=True)
+    ]
+    return np.stack(cubes, axis=1) / (np.linalg.det(cameras.intrinsics) * distances.clip(1e-3))
+
+
 @kernel
 def _vote(
     matrices: np.ndarray,

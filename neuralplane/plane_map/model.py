@@ -1,44 +1,24 @@
 """The plane map as users get it, in the capture's own frame and unit."""
 
-import colorsys
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-import mapbox_earcut
 import numpy as np
+import shapely
+from numpy.typing import ArrayLike
 
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.files import write_atomically
-from neuralplane.base.geometry import plane_axes
 from neuralplane.base.labelled_mesh import LabelledMesh
+from neuralplane.plane_map.kinds import find_kinds
+from neuralplane.plane_map.neighbours import find_neighbours
+from neuralplane.plane_map.planes import Kind, Neighbour, Plane, Polygon
+from neuralplane.plane_map.rendering import Rendering, render_mesh
 
 FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True, eq=False)
-class Polygon:
-    """Rings of points (n, 3) on a plane; the last point joins the first."""
-
-    outer: np.ndarray  # anticlockwise, seen from the normal's side
-    holes: tuple[np.ndarray, ...] = ()  # clockwise
-
-
-@dataclass(frozen=True, eq=False)
-class Plane:
-    id: int
-    normal: np.ndarray  # (3,) unit, towards the side that was seen
-    offset: float  # normal · x + offset = 0
-    area: float
-    polygons: tuple[Polygon, ...]
-    frames: tuple[str, ...]  # the keyframes that saw it
-
-    @property
-    def colour(self) -> tuple[int, ...]:
-        """A colour that tells it from the other planes."""
-        hue, saturation, value = (self.id * np.array([0.618034, 0.414214, 0.732051])) % 1
-        return tuple(round(255 * x) for x in colorsys.hsv_to_rgb(hue, 0.75 - 0.4 * saturation, 0.95 - 0.35 * value))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,25 +26,42 @@ class PlaneMap:
     planes: tuple[Plane, ...]  # largest first
     up: np.ndarray  # (3,) unit
     metres_per_unit: float
-    scale_source: Literal["given", "estimated"]
+    scale_source: Literal["given", "estimated", "corrected"]  # corrected: by a length that the user knows
+
+    def with_structure(self, eyes: ArrayLike = ()) -> "PlaneMap":
+        """A copy whose kinds and neighbours are worked out afresh. Cameras' centres tell a table from a floor."""
+        kinds = find_kinds(self.planes, self.up, self.metres_per_unit, _vectors(eyes))
+        neighbours = find_neighbours(self.planes, self.metres_per_unit)
+        rows = zip(self.planes, kinds, neighbours, strict=True)
+        return replace(self, planes=tuple(replace(plane, kind=kind, neighbours=near) for plane, kind, near in rows))
 
     def to_mesh(self) -> LabelledMesh:
-        vertices, faces, owners = [np.zeros((0, 3))], [np.zeros((0, 3), int)], list[Plane]()
-        for plane in self.planes:
-            for polygon in plane.polygons:
-                rings = polygon.outer, *polygon.holes
-                points, ends = np.concatenate(rings), np.cumsum([len(ring) for ring in rings], dtype=np.uint32)
-                flat = (points - points[0]) @ plane_axes(plane.normal).T
-                faces.append(mapbox_earcut.triangulate_float64(flat, ends).reshape(-1, 3).astype(int) + len(owners))
-                vertices.append(points)
-                owners += [plane] * len(points)
-        palette = {plane.id: plane.colour for plane in self.planes}
-        ids = np.array([plane.id for plane in owners], int)
-        colours = np.array([palette[number] for number in ids], np.uint8).reshape(-1, 3)
-        return LabelledMesh(np.concatenate(vertices), np.concatenate(faces), ids, colours)
+        counts = np.array([len(plane.vertices) for plane in self.planes], int)
+        faces = (plane.faces + start for plane, start in zip(self.planes, counts.cumsum() - counts, strict=True))
+        return LabelledMesh(
+            np.concatenate([np.zeros((0, 3)), *(plane.vertices for plane in self.planes)]),
+            np.concatenate([np.zeros((0, 3), int), *faces]),
+            np.array([plane.id for plane in self.planes], int).repeat(counts),
+            np.array([plane.colour for plane in self.planes], np.uint8).reshape(-1, 3).repeat(counts, axis=0),
+        )
 
-    def save(self, folder: str | Path) -> None:
-        """Write planes.json and planes.ply into `folder`."""
+    @cached_property
+    def _mesh_and_normals(self) -> tuple[LabelledMesh, np.ndarray]:
+        counts = np.array([len(plane.faces) for plane in self.planes], int)
+        return self.to_mesh(), _vectors([plane.normal for plane in self.planes]).repeat(counts, axis=0)
+
+    def render(self, intrinsics: ArrayLike, world_from_camera: ArrayLike, size: tuple[int, int]) -> Rendering:
+        """Plane ids, depth and normals for a pinhole camera with OpenCV's axes, at `size` (width, height)."""
+        return render_mesh(*self._mesh_and_normals, intrinsics, world_from_camera, size)
+
+    def to_open3d(self) -> Any:
+        """The planes as Open3D geometry. Needs the open3d extra."""
+        from neuralplane.plane_map.open3d_geometry import to_open3d
+
+        return to_open3d(self)
+
+    def to_json(self) -> bytes:
+        """What planes.json holds."""
         document = {
             "format_version": FORMAT_VERSION,
             "up": self.up.tolist(),
@@ -72,22 +69,28 @@ class PlaneMap:
             "scale_source": self.scale_source,
             "planes": [_plane_to_json(plane) for plane in self.planes],
         }
-        write_atomically(Path(folder) / "planes.json", json.dumps(document, allow_nan=False).encode())
+        return json.dumps(document, allow_nan=False).encode()
+
+    def save(self, folder: str | Path) -> None:
+        """Write planes.json and planes.ply into `folder`."""
+        write_atomically(Path(folder) / "planes.json", self.to_json())
         write_atomically(Path(folder) / "planes.ply", self.to_mesh().to_ply())
 
     @staticmethod
     def load(path: str | Path) -> "PlaneMap":
-        """Read a planes.json, or the one in a folder."""
+        """Read a planes.json, or the one in a folder. Kinds and neighbours are worked out if it holds none."""
         file = Path(path) / "planes.json" if Path(path).is_dir() else Path(path)
         try:
             document = json.loads(file.read_bytes())
             if document["format_version"] > FORMAT_VERSION:
                 raise NeuralPlaneError(f"{file} is in a newer format than this neuralplane reads; upgrade it")
             planes = tuple(_plane_from_json(entry) for entry in document["planes"])
-            return PlaneMap(
-                planes, _vectors(document["up"])[0], float(document["metres_per_unit"]), document["scale_source"]
-            )
-        except (OSError, ValueError, KeyError, TypeError, IndexError) as error:
+            scale = float(document["metres_per_unit"])
+            if not 0 < scale < np.inf:
+                raise ValueError(f"its metres_per_unit is {scale}")
+            loaded = PlaneMap(planes, _vectors(document["up"])[0], scale, document["scale_source"])
+            return loaded if all("kind" in entry for entry in document["planes"]) else loaded.with_structure()
+        except (OSError, ValueError, KeyError, TypeError, IndexError, shapely.GEOSException) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else error
             raise NeuralPlaneError(f"cannot read the plane map {file} ({cause}); give a run's planes.json") from error
 
@@ -99,15 +102,31 @@ def _vectors(values: Any) -> np.ndarray:
 def _plane_to_json(plane: Plane) -> dict[str, Any]:
     return {
         "id": plane.id,
+        "kind": plane.kind,
+        "confidence": plane.confidence,
         "normal": plane.normal.tolist(),
         "offset": plane.offset,
         "area": plane.area,
         "polygons": [{"outer": x.outer.tolist(), "holes": [hole.tolist() for hole in x.holes]} for x in plane.polygons],
+        "neighbours": [{"id": x.id, "edges": x.edges.tolist()} for x in plane.neighbours],
         "frames": plane.frames,
     }
 
 
 def _plane_from_json(entry: dict[str, Any]) -> Plane:
-    polygons = tuple(Polygon(_vectors(x["outer"]), tuple(map(_vectors, x["holes"]))) for x in entry["polygons"])
-    normal, offset, area = _vectors(entry["normal"])[0], float(entry["offset"]), float(entry["area"])
-    return Plane(int(entry["id"]), normal, offset, area, polygons, tuple(entry["frames"]))
+    kind, confidence = entry.get("kind", Plane.kind), entry.get("confidence")
+    if kind not in get_args(Kind):
+        raise ValueError(f"{kind!r} is no kind of plane")
+    return Plane(
+        id=int(entry["id"]),
+        normal=_vectors(entry["normal"])[0],
+        offset=float(entry["offset"]),
+        area=float(entry["area"]),
+        polygons=tuple(Polygon(_vectors(x["outer"]), tuple(map(_vectors, x["holes"]))) for x in entry["polygons"]),
+        frames=tuple(entry["frames"]),
+        kind=kind,
+        confidence=None if confidence is None else float(confidence),
+        neighbours=tuple(
+            Neighbour(int(x["id"]), _vectors(x["edges"]).reshape(-1, 2, 3)) for x in entry.get("neighbours", ())
+        ),
+    )

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from neuralplane.base.config import MapConfig
-from neuralplane.base.geometry import plane_axes, unit
+from neuralplane.base.geometry import fit_plane, plane_axes, unit
 from neuralplane.plane_map.points import VOXEL_M
 
 TRIALS = 64
@@ -24,19 +24,8 @@ class Patch(NamedTuple):
     prior: np.ndarray  # (3,) the mean of the points' own normals
 
 
-def fit_with_prior(
-    points: np.ndarray, prior: np.ndarray, trust_m: float, weights: np.ndarray | None = None
-) -> tuple[np.ndarray, float]:
-    """Least squares, as if the points had also spread by `trust_m` in the plane that has the normal `prior`."""
-    centre = np.average(points, axis=0, weights=weights)
-    spread = np.cov(points.T, aweights=weights, ddof=0) + trust_m**2 * (np.eye(3) - np.outer(prior, prior))
-    normal = np.linalg.eigh(spread)[1][:, 0]
-    normal = normal if normal @ prior >= 0 else -normal
-    return normal, float(-normal @ centre)
-
-
 def _patch(points: np.ndarray, prior: np.ndarray) -> Patch:
-    return Patch(*fit_with_prior(points, prior, NORMAL_TRUST_M), points, prior)
+    return Patch(*fit_plane(points, prior, trust_m=NORMAL_TRUST_M), points, prior)
 
 
 def _connected(points: np.ndarray, normal: np.ndarray) -> np.ndarray:

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neuralplane.base.geometry import closeness, fit_plane
 from neuralplane.base.records import DenseDepth
 from neuralplane.local_depth.directions import nearest_direction
-from neuralplane.plane_map.patches import fit_with_prior
 from neuralplane.plane_map.sheets import Sheet
 
 ALIGNED_DEG = 7
@@ -21,7 +21,7 @@ class Matches(NamedTuple):
     tolerance: np.ndarray
 
     def closeness(self, normal: np.ndarray, offset: float, scale: float = 1) -> np.ndarray:
-        return self.weight / (1 + ((self.points @ normal + offset) / (scale * self.tolerance)) ** 2) ** 2
+        return self.weight * closeness(self.points @ normal + offset, scale * self.tolerance)
 
 
 def matches_by_plane(labels: np.ndarray, dense: DenseDepth, count: int) -> list[Matches]:
@@ -49,7 +49,7 @@ def refit(sheet: Sheet, matches: Matches, directions: np.ndarray) -> Sheet:
         return sheet.moved_to(prior, -prior @ sheet.points().mean(axis=0))
     for scale in (1.2, 0.8, 0.5, 0.5):
         weights = matches.closeness(normal, offset, scale)
-        normal, offset = fit_with_prior(
-            matches.points, prior, OWN_TRUST_M if aligned is None else DIRECTION_TRUST_M, weights
+        normal, offset = fit_plane(
+            matches.points, prior, weights, OWN_TRUST_M if aligned is None else DIRECTION_TRUST_M
         )
     return sheet.moved_to(normal, offset)

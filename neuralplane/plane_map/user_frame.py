@@ -6,14 +6,16 @@ import numpy as np
 import shapely
 
 from neuralplane.base.records import Views
-from neuralplane.plane_map.model import Plane, PlaneMap, Polygon
+from neuralplane.plane_map.model import PlaneMap
+from neuralplane.plane_map.planes import Plane, Polygon
 from neuralplane.plane_map.sheets import CELL_M, Sheet
 
 
 class Outlined(NamedTuple):
     sheet: Sheet
     polygons: list[shapely.Polygon]  # in the sheet's cells
-    views: np.ndarray  # those that saw it
+    views: np.ndarray  # those that saw it, from the one that sees most
+    confidence: float
 
     @property
     def area_m2(self) -> float:
@@ -35,7 +37,9 @@ def to_user_frame(
             area=found.area_m2 / metres_per_unit**2,
             polygons=tuple(Polygon(lift(x.exterior), tuple(map(lift, x.interiors))) for x in found.polygons),
             frames=tuple(views.names[found.views].tolist()),
+            confidence=found.confidence,
         )
 
     planes = tuple(convert(*item) for item in enumerate(sorted(outlined, key=lambda found: -found.area_m2)))
-    return PlaneMap(planes, up, metres_per_unit, "given" if measured else "estimated")
+    eyes = views.cameras.centres / views.scale + views.origin
+    return PlaneMap(planes, up, metres_per_unit, "given" if measured else "estimated").with_structure(eyes)

@@ -74,12 +74,12 @@ def spread_keyframes(frames: Sequence[Frame]) -> list[Frame]:
 def _seen_by_cameras(
     origin: np.ndarray, vertices: np.ndarray, faces: np.ndarray, frames: Sequence[Frame], nodes: np.ndarray
 ) -> np.ndarray:
-    from neuralplane.quality.depth_kernels import mark_seen, render_depth  # Numba is slow to import
+    from neuralplane.base.raster import mark_seen, rasterise  # Numba is slow to import
 
     points, seen = origin + SPACING_M * nodes, np.zeros(len(nodes), bool)
     for frame in frames:
         intrinsics = resize_intrinsics(frame.intrinsics, (frame.width, frame.height), DEPTH_SIZE)
         image_from_world = intrinsics @ np.linalg.inv(frame.world_from_camera)[:3]
-        depth = render_depth(vertices, faces, image_from_world, *DEPTH_SIZE)
+        depth, _ = rasterise(vertices, faces, image_from_world, *DEPTH_SIZE)
         mark_seen(points, image_from_world, depth, BEHIND_M, seen)
     return seen

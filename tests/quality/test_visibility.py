@@ -5,7 +5,7 @@ from scipy.interpolate import RegularGridInterpolator
 from scipy.spatial.transform import Rotation
 
 from neuralplane.base.capture import Frame
-from neuralplane.quality.depth_kernels import render_depth
+from neuralplane.base.raster import rasterise
 from neuralplane.quality.visibility import KEYFRAMES, Volume, scan_volume, spread_keyframes
 
 INTRINSICS = np.array([[320, 0, 319.5], [0, 320, 239.5], [0, 0, 1]])
@@ -30,7 +30,7 @@ def test_depth_inside_a_box_is_exact(spacing, seed):
     image_from_world = intrinsics @ np.column_stack([rotation.T, -rotation.T @ eye])
     rays = np.dstack([*np.meshgrid(range(40), range(30)), np.ones((30, 40))]) @ (rotation @ np.linalg.inv(intrinsics)).T
     expected = (((rays > 0) - eye) / rays).min(axis=2)
-    assert render_depth(box.vertices, box.faces, image_from_world, 40, 30) == pytest.approx(expected)
+    assert rasterise(box.vertices, box.faces, image_from_world, 40, 30)[0] == pytest.approx(expected)
 
 
 def test_seen_space_ends_behind_surfaces_and_at_the_edge_of_the_view():

@@ -10,19 +10,20 @@ from numba import njit
 
 Vector = tuple[float, float, float]
 BEHIND = 1  # the first of five bits, one for each side of the view that a vertex can lie beyond
+NARROW = 8  # pixels; in a shorter row, trying each is quicker than finding the ends
 
 
-@njit(cache=True)
-def render_depth(
+@njit(cache=True, nogil=True, error_model="numpy")
+def rasterise(
     vertices: np.ndarray, faces: np.ndarray, image_from_world: np.ndarray, width: int, height: int
-) -> np.ndarray:
-    """The depth (height, width) at each pixel's centre, or 0 where there is no surface. Faces have two sides."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The depth and face (height, width) at each pixel's centre; 0 and -1 where there is none. Faces have two sides."""
     beyond = np.empty(len(vertices), np.uint8)
     for i in range(len(vertices)):
         x, y, z = _to_image(image_from_world, vertices, i)
         beyond[i] = (z <= 1e-6) + 2 * (x < 0) + 4 * (x > (width - 1) * z) + 8 * (y < 0) + 16 * (y > (height - 1) * z)
 
-    depth = np.zeros((height, width))
+    depth, nearest = np.zeros((height, width)), np.full((height, width), -1, np.int32)
     for face in range(len(faces)):
         i, j, k = faces[face, 0], faces[face, 1], faces[face, 2]
         if beyond[i] & beyond[j] & beyond[k]:
@@ -35,11 +36,12 @@ def render_depth(
             left, right = _pixels_between(a[0] / a[2], b[0] / b[2], c[0] / c[2], width)
             top, bottom = _pixels_between(a[1] / a[2], b[1] / b[2], c[1] / c[2], height)
         for v in range(top, bottom):
-            for u in range(left, right):
+            first, last = _span(v, a, b, c, left, right) if right - left > NARROW else (left, right)
+            for u in range(first, last):
                 z = _depth_of_hit((float(u), float(v), 1.0), a, b, c)
                 if z > 0 and (depth[v, u] == 0 or z < depth[v, u]):
-                    depth[v, u] = z
-    return depth
+                    depth[v, u], nearest[v, u] = z, face
+    return depth, nearest
 
 
 @njit(cache=True)
@@ -70,6 +72,19 @@ def _to_image(matrix: np.ndarray, points: np.ndarray, i: int) -> Vector:
 @njit(cache=True)
 def _pixels_between(a: float, b: float, c: float, count: int) -> tuple[int, int]:
     return max(math.ceil(min(a, b, c) - 1e-6), 0), min(math.floor(max(a, b, c) + 1e-6) + 1, count)
+
+
+@njit(cache=True)
+def _span(row: int, a: Vector, b: Vector, c: Vector, left: int, right: int) -> tuple[int, int]:
+    """Columns that hold all of a triangle's pixels in one row: each of its edges bounds them on one side."""
+    first, last, side = float(left), float(right), math.copysign(1.0, _volume(a, b, c))
+    for p, q in ((a, b), (b, c), (c, a)):
+        slope, start = side * _volume((1.0, 0.0, 0.0), p, q), side * _volume((0.0, float(row), 1.0), p, q)
+        if slope > 0:
+            first = max(first, -start / slope - 1)
+        elif slope < 0:
+            last = min(last, -start / slope + 2)
+    return (int(first), int(last)) if first < last else (0, 0)
 
 
 @njit(cache=True)

@@ -1,0 +1,100 @@
+"""Floor, ceiling and walls, told from furniture by where they lie among the other planes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from neuralplane.base.geometry import plane_axes
+from neuralplane.plane_map.planes import Kind, Plane
+
+LEVEL_DEG = 10  # the most that a horizontal or vertical plane leans
+SAME_LEVEL_M = 0.12
+LOWEST_CEILING_M = 2.0
+LOWEST_EYE_M = 0.95  # a level that is nearer below the cameras is a table, unless it is larger than one
+LARGEST_TABLE_M2 = 3.0
+SMALLEST_LEVEL_M2 = 0.4
+SMALLEST_WALL_M2 = 0.25
+DEEPEST_FURNITURE_M = 0.75
+
+
+class _Triangles(NamedTuple):
+    """The whole map, to ask how much of it lies somewhere."""
+
+    centres: np.ndarray  # (n, 3)
+    areas: np.ndarray  # (n,)
+
+
+def _triangles(planes: Sequence[Plane]) -> _Triangles:
+    corners = np.concatenate([plane.vertices[plane.faces] for plane in planes])
+    areas = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1) / 2
+    return _Triangles(corners.mean(axis=1), areas)
+
+
+def level_with(plane: Plane, others: Sequence[Plane]) -> list[Plane]:
+    """Those of `others` that lie at the height of a horizontal plane. Lengths are metres."""
+    return [other for other in others if abs(plane.height_of(other.centre)) < SAME_LEVEL_M]
+
+
+def _floors(upward: list[Plane], whole: _Triangles, eyes: np.ndarray) -> list[Plane]:
+    """The largest level with next to nothing under it, largest plane first. Reflections put a little there."""
+    for plane in upward:
+        level = level_with(plane, upward)
+        area, below = sum(x.area for x in level), whole.areas[plane.height_of(whole.centres) < -2 * SAME_LEVEL_M].sum()
+        underfoot = area > LARGEST_TABLE_M2 or not len(eyes) or np.median(plane.height_of(eyes)) > LOWEST_EYE_M
+        if area > SMALLEST_LEVEL_M2 and below < 0.1 * area and underfoot:
+            return level
+    return []
+
+
+def _ceilings(downward: list[Plane], floor: Plane | None, whole: _Triangles) -> list[Plane]:
+    """Levels above head height. With no floor to measure from, those that next to nothing lies above."""
+
+    def overhead(plane: Plane) -> bool:
+        if floor:
+            return bool(floor.height_of(plane.centre) > LOWEST_CEILING_M)
+        return whole.areas[plane.height_of(whole.centres) < -2 * SAME_LEVEL_M].sum() < 0.1 * plane.area
+
+    return [x for x in downward if overhead(x) and sum(y.area for y in level_with(x, downward)) > SMALLEST_LEVEL_M2]
+
+
+def _stands_before(plane: Plane, other: Plane) -> bool:
+    """Whether `other` lies around it, flush or a little behind: as a wall does around a door or a wardrobe."""
+    if other.normal @ plane.normal < 0.95 or not -0.05 < other.height_of(plane.centre) < DEEPEST_FURNITURE_M:
+        return False
+    own, around = (x.shape(plane.centre, plane_axes(plane.normal)).convex_hull for x in (plane, other))
+    return around.area > own.area and own.intersection(around).area > 0.7 * own.area
+
+
+def _is_wall(plane: Plane, upright: list[Plane], up: np.ndarray, floor: Plane | None, whole: _Triangles) -> bool:
+    """A wall rises above the furniture, or else has nothing behind it."""
+    if plane.area < SMALLEST_WALL_M2 or any(_stands_before(plane, other) for other in upright if other is not plane):
+        return False
+    if floor and floor.height_of(plane.vertices).max() > LOWEST_CEILING_M and np.ptp(plane.vertices @ up) > 1:
+        return True
+    along = np.cross(up, plane.normal)
+    own, positions = plane.vertices @ along, whole.centres @ along
+    behind = (plane.height_of(whole.centres) < -SAME_LEVEL_M) & (positions > own.min()) & (positions < own.max())
+    return whole.areas[behind].sum() < 0.1 * plane.area
+
+
+def find_kinds(planes: Sequence[Plane], up: np.ndarray, metres_per_unit: float, eyes: np.ndarray) -> list[Kind]:
+    """`eyes` (n, 3) are the cameras' centres, and may be none."""
+    if not planes:
+        return []
+    origin = planes[0].centre
+    metric = [plane.moved(origin, metres_per_unit) for plane in planes]
+    by_size, whole, lean = sorted(metric, key=lambda plane: -plane.area), _triangles(metric), np.radians(LEVEL_DEG)
+    upward, downward = ([x for x in by_size if sign * x.normal @ up > np.cos(lean)] for sign in (1, -1))
+    upright = [x for x in by_size if abs(x.normal @ up) < np.sin(lean)]
+    floors = _floors(upward, whole, metres_per_unit * (eyes - origin))
+    floor = floors[0] if floors else None
+    groups: dict[Kind, list[Plane]] = {
+        "floor": floors,
+        "ceiling": _ceilings(downward, floor, whole),
+        "wall": [plane for plane in upright if _is_wall(plane, upright, up, floor, whole)],
+        "horizontal": upward + downward,
+        "vertical": upright,
+        "sloped": metric,
+    }
+    return [next(kind for kind, members in groups.items() if plane in members) for plane in metric]

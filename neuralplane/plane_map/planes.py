@@ -1,0 +1,92 @@
+"""One bounded plane of a map."""
+
+import colorsys
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import mapbox_earcut
+import numpy as np
+import shapely
+
+from neuralplane.base.geometry import plane_axes
+
+Kind = Literal["floor", "ceiling", "wall", "horizontal", "vertical", "sloped"]
+
+
+@dataclass(frozen=True, eq=False)
+class Polygon:
+    """Rings of points (n, 3) on a plane; the last point joins the first."""
+
+    outer: np.ndarray  # anticlockwise, seen from the normal's side
+    holes: tuple[np.ndarray, ...] = ()  # clockwise
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbour:
+    id: int
+    edges: np.ndarray  # (n, 2, 3) the segments along which the two planes meet
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    id: int
+    normal: np.ndarray  # (3,) unit, towards the side that was seen
+    offset: float  # normal · x + offset = 0
+    area: float
+    polygons: tuple[Polygon, ...]
+    frames: tuple[str, ...]  # the keyframes that saw it, from the one that sees most of it
+    kind: Kind = "sloped"
+    confidence: float | None = None  # 0 to 1; None in a file that does not hold it
+    neighbours: tuple[Neighbour, ...] = ()
+
+    @property
+    def colour(self) -> tuple[int, ...]:
+        """A colour that tells it from the other planes."""
+        hue, saturation, value = (self.id * np.array([0.618034, 0.414214, 0.732051])) % 1
+        return tuple(round(255 * x) for x in colorsys.hsv_to_rgb(hue, 0.75 - 0.4 * saturation, 0.95 - 0.35 * value))
+
+    @cached_property
+    def vertices(self) -> np.ndarray:
+        """The points (n, 3) of all its rings, polygon by polygon."""
+        return np.concatenate([np.zeros((0, 3)), *(ring for x in self.polygons for ring in (x.outer, *x.holes))])
+
+    @cached_property
+    def faces(self) -> np.ndarray:
+        """Triangles (m, 3) of `vertices`, anticlockwise from the normal's side."""
+        faces, start, axes = [np.zeros((0, 3), int)], 0, plane_axes(self.normal)
+        for polygon in self.polygons:
+            ends = np.cumsum([len(ring) for ring in (polygon.outer, *polygon.holes)], dtype=np.uint32)
+            flat = (self.vertices[start : start + ends[-1]] - polygon.outer[0]) @ axes.T
+            faces.append(mapbox_earcut.triangulate_float64(flat, ends).reshape(-1, 3).astype(int) + start)
+            start += int(ends[-1])
+        return np.concatenate(faces)
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        """The centroid of its area."""
+        first, axes = self.vertices[0], plane_axes(self.normal)
+        return first + shapely.get_coordinates(self.shape(first, axes).centroid)[0] @ axes
+
+    def shape(self, origin: np.ndarray, axes: np.ndarray) -> shapely.MultiPolygon:
+        """Its polygons in the 2D coordinates that `axes` (2, 3) measure from `origin`."""
+        rings = ([(ring - origin) @ axes.T for ring in (x.outer, *x.holes)] for x in self.polygons)
+        return shapely.MultiPolygon([(outer, holes) for outer, *holes in rings])
+
+    def moved(self, origin: np.ndarray, scale: float) -> "Plane":
+        """The same plane where each point x has become `scale` (x - `origin`)."""
+
+        def move(points: np.ndarray) -> np.ndarray:
+            return scale * (points - origin)
+
+        return replace(
+            self,
+            offset=float(scale * (self.offset + self.normal @ origin)),
+            area=scale**2 * self.area,
+            polygons=tuple(Polygon(move(x.outer), tuple(map(move, x.holes))) for x in self.polygons),
+            neighbours=tuple(Neighbour(x.id, move(x.edges)) for x in self.neighbours),
+        )
+
+    def height_of(self, points: np.ndarray) -> np.ndarray:
+        """How far in front of the plane points (..., 3) lie."""
+        return points @ self.normal + self.offset
