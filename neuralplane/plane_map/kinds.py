@@ -15,7 +15,7 @@ LOWEST_EYE_M = 0.95  # a level that is nearer below the cameras is a table, unle
 LARGEST_TABLE_M2 = 3.0
 SMALLEST_LEVEL_M2 = 0.4
 SMALLEST_WALL_M2 = 0.25
-DEEPEST_FURNITURE_M = 0.75
+DEEPEST_FURNITURE_M, DEEPEST_RECESS_M = 0.75, 0.35
 
 
 class _Triangles(NamedTuple):
@@ -58,9 +58,15 @@ def _ceilings(downward: list[Plane], floor: Plane | None, whole: _Triangles) -> 
     return [x for x in downward if overhead(x) and sum(y.area for y in level_with(x, downward)) > SMALLEST_LEVEL_M2]
 
 
-def _stands_before(plane: Plane, other: Plane) -> bool:
-    """Whether `other` lies around it, flush or a little behind: as a wall does around a door or a wardrobe."""
-    if other.normal @ plane.normal < 0.95 or not -0.05 < other.height_of(plane.centre) < DEEPEST_FURNITURE_M:
+def is_fixture_of(plane: Plane, wall: Plane) -> bool:
+    """Whether it faces as the wall does, and is as near to it as a window, a door or a wardrobe. Lengths are metres."""
+    return bool(
+        wall.normal @ plane.normal > 0.95 and -DEEPEST_RECESS_M < wall.height_of(plane.centre) < DEEPEST_FURNITURE_M
+    )
+
+
+def _framed_by(plane: Plane, other: Plane) -> bool:
+    if not is_fixture_of(plane, other):
         return False
     own, around = (x.shape(plane.centre, plane_axes(plane.normal)).convex_hull for x in (plane, other))
     return around.area > own.area and own.intersection(around).area > 0.7 * own.area
@@ -68,7 +74,7 @@ def _stands_before(plane: Plane, other: Plane) -> bool:
 
 def _is_wall(plane: Plane, upright: list[Plane], up: np.ndarray, floor: Plane | None, whole: _Triangles) -> bool:
     """A wall rises above the furniture, or else has nothing behind it."""
-    if plane.area < SMALLEST_WALL_M2 or any(_stands_before(plane, other) for other in upright if other is not plane):
+    if plane.area < SMALLEST_WALL_M2 or any(_framed_by(plane, other) for other in upright if other is not plane):
         return False
     if floor and floor.height_of(plane.vertices).max() > LOWEST_CEILING_M and np.ptp(plane.vertices @ up) > 1:
         return True

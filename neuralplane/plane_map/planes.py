@@ -2,14 +2,14 @@
 
 import colorsys
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 import mapbox_earcut
 import numpy as np
 import shapely
 
-from neuralplane.base.geometry import plane_axes
+from neuralplane.base.geometry import plane_axes, transform
 
 Kind = Literal["floor", "ceiling", "wall", "horizontal", "vertical", "sloped"]
 
@@ -73,19 +73,22 @@ class Plane:
         rings = ([(ring - origin) @ axes.T for ring in (x.outer, *x.holes)] for x in self.polygons)
         return shapely.MultiPolygon([(outer, holes) for outer, *holes in rings])
 
-    def moved(self, origin: np.ndarray, scale: float) -> "Plane":
-        """The same plane where each point x has become `scale` (x - `origin`)."""
-
-        def move(points: np.ndarray) -> np.ndarray:
-            return scale * (points - origin)
-
+    def transformed(self, similarity: np.ndarray) -> "Plane":
+        """The same plane after a (4, 4) rotation, scaling and shift."""
+        scale, move = float(np.linalg.norm(similarity[0, :3])), partial(transform, similarity)
+        normal = similarity[:3, :3] @ self.normal / scale
         return replace(
             self,
-            offset=float(scale * (self.offset + self.normal @ origin)),
+            normal=normal,
+            offset=float(scale * self.offset - normal @ similarity[:3, 3]),
             area=scale**2 * self.area,
             polygons=tuple(Polygon(move(x.outer), tuple(map(move, x.holes))) for x in self.polygons),
             neighbours=tuple(Neighbour(x.id, move(x.edges)) for x in self.neighbours),
         )
+
+    def moved(self, origin: np.ndarray, scale: float) -> "Plane":
+        """The same plane where each point x has become `scale` (x - `origin`)."""
+        return self.transformed(np.r_[scale * np.c_[np.eye(3), -origin], [[0, 0, 0, 1]]])
 
     def height_of(self, points: np.ndarray) -> np.ndarray:
         """How far in front of the plane points (..., 3) lie."""
