@@ -1,0 +1,27 @@
+"""The files in web/, three.js and a run's data, joined into one page."""
+
+import html
+import json
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+from neuralplane import __version__
+from neuralplane.report.embedding import data_url
+from neuralplane.report.three_js import three_js_source
+
+
+def build_page(title: str, data: dict[str, Any]) -> bytes:
+    web = files("neuralplane.report") / "web"
+    scripts = sorted((file for file in web.iterdir() if file.name.endswith(".js")), key=lambda file: file.name)
+    modules = {file.name.removesuffix(".js"): data_url("text/javascript", file.read_bytes()) for file in scripts}
+    page = Template((web / "page.html").read_text("utf-8")).substitute(
+        title=html.escape(title),
+        version=__version__,
+        style=(web / "style.css").read_text("utf-8"),
+        # Without a "<", nothing in a name can end the script element that holds it.
+        data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", r"\u003c"),
+        three_js=three_js_source(),
+        import_map=json.dumps({"imports": modules}),
+    )
+    return page.encode(errors="replace")  # a file name need not be valid Unicode
