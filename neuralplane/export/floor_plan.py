@@ -12,6 +12,8 @@ from neuralplane.plane_map.planes import Plane
 
 SHORTEST_DIMENSION_M = 0.5
 WALL_CLEARANCE_M, OVERALL_CLEARANCE_M = 0.3, 0.85  # from a dimension's line to what it measures
+MARGIN_M = OVERALL_CLEARANCE_M + 0.4  # holds all dimensions
+TEXT_M, LABEL_M = 0.15, 0.75  # the size of the font, and the room that a dimension's text needs along its line
 SMOOTHING_M = 0.03
 HIGHEST_FURNITURE_M = 1.5
 SCALE_NOTES = {
@@ -33,6 +35,11 @@ class Dimension:
     end: np.ndarray  # (2,)
     shift: np.ndarray  # (2,) from those points to the dimension's line, which lies to their right
     text: str
+
+    @property
+    def angle_deg(self) -> float:
+        """Anticlockwise, such that its text reads from below or from the right."""
+        return float((np.degrees(np.arctan2(*(self.end - self.start)[::-1])) + 85) % 180 - 85)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,16 +69,39 @@ def _floor(seen: list[shapely.Polygon], walls: tuple[Wall, ...]) -> tuple[shapel
     return tuple(shapely.get_parts(shapely.union_all([floor, *rooms]).simplify(0.002)))
 
 
-def _dimensions(walls: tuple[Wall, ...], bounds: np.ndarray, scale_source: str) -> tuple[Dimension, ...]:
+def _dimension(line: Wall, clearance_m: float, scale_source: str) -> Dimension:
+    text = length_text(line.length_m, scale_source, all(line.corners))
+    return Dimension(line.start, line.end, clearance_m * line.outward, text)
+
+
+def _wall_dimensions(walls: tuple[Wall, ...], scale_source: str) -> list[Dimension]:
+    """Longest first. A text that would cover another moves outwards, or else is left out."""
+    dimensions, taken = [], shapely.Polygon()
+    for wall in sorted((x for x in walls if x.length_m >= SHORTEST_DIMENSION_M), key=lambda x: -x.length_m):
+        for clearance_m in (WALL_CLEARANCE_M, (WALL_CLEARANCE_M + OVERALL_CLEARANCE_M) / 2):
+            middle = (wall.start + wall.end) / 2 + (clearance_m + TEXT_M / 2) * wall.outward
+            line = shapely.LineString(middle + np.outer([-0.5, 0.5], LABEL_M * wall.direction))
+            if not (label := line.buffer(0.8 * TEXT_M, cap_style="flat")).intersects(taken):
+                dimensions.append(_dimension(wall, clearance_m, scale_source))
+                taken = taken.union(label)
+                break
+    return dimensions
+
+
+def _overall_dimensions(walls: tuple[Wall, ...], bounds: np.ndarray, scale_source: str) -> list[Dimension]:
+    """The width and depth of the whole plan, unless one wall already spans it."""
     (left, bottom), (right, top) = bounds
-    corners = np.array([[left, top], [left, bottom], [right, bottom]])
-    overall = [Wall((), corners[k], corners[k + 1], (True, True)) for k in (1, 0)]
-    return tuple(
-        Dimension(x.start, x.end, clearance * x.outward, length_text(x.length_m, scale_source, all(x.corners)))
-        for lines, clearance in ((walls, WALL_CLEARANCE_M), (overall, OVERALL_CLEARANCE_M))
-        for x in lines
-        if x.length_m >= SHORTEST_DIMENSION_M
-    )
+    corners, closed = np.array([[left, top], [left, bottom], [right, bottom]]), _closed(walls)
+    return [
+        _dimension(side, OVERALL_CLEARANCE_M, scale_source)
+        for side in (Wall((), corners[k], corners[k + 1], (closed, closed)) for k in (1, 0))
+        if side.length_m >= SHORTEST_DIMENSION_M
+        and not any(abs(x.direction @ side.direction) > 0.999 and x.length_m > side.length_m - 0.02 for x in walls)
+    ]
+
+
+def _closed(walls: tuple[Wall, ...]) -> bool:
+    return bool(walls) and all(all(wall.corners) for wall in walls)
 
 
 def _notes(plane_map: PlaneMap, walls: tuple[Wall, ...], has_floor: bool, height_m: float | None) -> tuple[str, ...]:
@@ -84,8 +114,8 @@ def _notes(plane_map: PlaneMap, walls: tuple[Wall, ...], has_floor: bool, height
         notes.append("No level ceiling was seen" if has_floor else "No floor was seen")
     if not walls:
         notes.append("No walls were seen")
-    if not all(all(wall.corners) for wall in walls):
-        notes.append("+ marks a wall that was not seen from corner to corner")
+    if not _closed(walls):
+        notes.append("+ marks a length that was not seen from corner to corner")
     return tuple(notes)
 
 
@@ -99,6 +129,5 @@ def floor_plan(plane_map: PlaneMap) -> FloorPlan:
     points = np.concatenate([shapely.get_coordinates([*floor, *furniture]), *([x.start, x.end] for x in walls)])
     bounds = np.stack([points.min(axis=0), points.max(axis=0)]) if len(points) else np.zeros((2, 2))
     source, notes = plane_map.scale_source, _notes(plane_map, walls, bool(floor), height_m)
-    return FloorPlan(
-        walls, floor, furniture, _dimensions(walls, bounds, source), height_m, matrix, source, notes, bounds
-    )
+    dimensions = (*_wall_dimensions(walls, source), *_overall_dimensions(walls, bounds, source))
+    return FloorPlan(walls, floor, furniture, dimensions, height_m, matrix, source, notes, bounds)

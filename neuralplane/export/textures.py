@@ -33,7 +33,7 @@ class Texture:
     uv_from_world: np.ndarray  # (2, 3)
 
     def uv(self, points: np.ndarray) -> np.ndarray:
-        """Texture coordinates (n, 2) as OBJ and OpenGL count them: (0, 0) at the bottom left, (1, 1) at the top right."""
+        """Coordinates (n, 2) as OBJ and OpenGL count them: (0, 0) at the bottom left, (1, 1) at the top right."""
         return (points - self.corner) @ self.uv_from_world.T
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from neuralplane.base.config import MapConfig
 from neuralplane.base.geometry import resize_intrinsics
@@ -33,3 +34,20 @@ class Reconstruction:
         cameras.world_from_camera[:, :3, 3] += self.views.origin
         intrinsics = resize_intrinsics(cameras.intrinsics, cameras.size, self.views.cameras.size)
         return replace(cameras, intrinsics=intrinsics, image_size=self.views.cameras.image_size)
+
+    def refined_path(self) -> CameraPath:
+        """The cameras of all frames, corrected as the keyframes were. Between keyframes the correction is blended."""
+        path, keyframes, refined = self.path, self.views.frames, self.keyframe_cameras()
+
+        def blended(values: np.ndarray) -> np.ndarray:
+            order, frames = np.argsort(keyframes), np.arange(len(path.names))
+            return np.apply_along_axis(lambda column: np.interp(frames, keyframes[order], column), 0, values[order])
+
+        given = path.world_from_camera[keyframes]
+        given_from_world = given[:, :3, :3].transpose(0, 2, 1)
+        moves = np.tile(np.eye(4), (len(path.names), 1, 1))
+        turns = Rotation.from_matrix(given_from_world @ refined.rotations).as_rotvec()
+        moves[:, :3, :3] = Rotation.from_rotvec(blended(turns)).as_matrix()
+        moves[:, :3, 3:] = blended(given_from_world @ (refined.centres - given[:, :3, 3])[..., None])
+        lenses = blended(np.linalg.solve(self.views.cameras.intrinsics, refined.intrinsics))
+        return replace(path, intrinsics=path.intrinsics @ lenses, world_from_camera=path.world_from_camera @ moves)
