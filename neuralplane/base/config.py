@@ -87,6 +87,7 @@ class FieldConfig:
     coplanarity: bool = True
     parser: bool = True
     prototypes: int = within(32, 2, 256)
+    tinycudann: bool = False
 
 
 @dataclass(frozen=True)

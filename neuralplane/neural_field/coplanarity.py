@@ -3,19 +3,21 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from neuralplane.neural_field.hash_grid import HashGrid
+from neuralplane.neural_field.hash_grid import Grid, Space
 
-FEATURES = 4
+LEVELS, FEATURES = 8, 4
 
 
 class CoplanarityField(nn.Module):
-    def __init__(self, area_m2: float) -> None:
+    def __init__(self, space: Space, grid: Grid) -> None:
         super().__init__()
-        self.grid = HashGrid(8, 2.0, 0.06, area_m2)
+        self.grid = grid(LEVELS, 2.0, 0.06, space)
         self.layers = nn.Sequential(
-            nn.Linear(self.grid.width, 48), nn.ReLU(), nn.Linear(48, 48), nn.ReLU(), nn.Linear(48, FEATURES)
+            nn.Linear(2 * LEVELS, 48), nn.ReLU(), nn.Linear(48, 48), nn.ReLU(), nn.Linear(48, FEATURES)
         )
 
     def forward(self, points: Tensor) -> Tensor:
-        """Unit features (N, 4) of surface points, which get no gradient: this field never moves the geometry."""
-        return functional.normalize(self.layers(functional.normalize(self.grid(points).T, dim=1)), dim=1)
+        """Unit features (..., 4) of surface points, which get no gradient: this field never moves the geometry."""
+        encoded = self.grid(points.flatten(0, -2))
+        features = self.layers((encoded * (encoded.square().sum(dim=0) + 1e-20).rsqrt()).T)
+        return functional.normalize(features, dim=1).unflatten(0, points.shape[:-1])

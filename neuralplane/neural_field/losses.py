@@ -15,9 +15,9 @@ MAX_COPLANAR_M = 0.08
 def depth_loss(rendering: Rendering, target: Tensor, deviation: Tensor) -> Tensor:
     """For each ray, the cross-entropy of where it ends against a Gaussian about `target`: the pseudo-depth loss."""
     distance, length = rendering.samples
-    share = torch.exp(-0.5 * (((distance - target[:, None]) / deviation[:, None]) ** 2).clamp(max=40)) * length
+    share = torch.exp(-0.5 * (((distance - target) / deviation) ** 2).clamp(max=40)) * length
     log_weights = torch.log(rendering.weights / length.clamp(min=1e-4) + 1e-3)
-    return -(share * log_weights).sum(dim=1) / (share.sum(dim=1) + 1e-9)
+    return -(share * log_weights).sum(dim=0) / (share.sum(dim=0) + 1e-9)
 
 
 def normal_loss(points: Tensor, rays: Tensor, normals: Tensor) -> Tensor:
@@ -35,7 +35,9 @@ def pull_loss(features: Tensor) -> Tensor:
 
 def disagree(normals: Tensor, centres: Tensor) -> Tensor:
     """Which pairs (K, K) of planes differ. Gaps are taken at the primitives themselves, not at the world's origin."""
-    gap = ((centres[:, None] - centres) * (normals[:, None] + normals)).sum(dim=2).abs() / 2
+    along = centres @ normals.T
+    height = along - along.diagonal()  # of centre i over plane j
+    gap = (height - height.T).abs() / 2
     return (normals @ normals.T < math.cos(math.radians(MAX_COPLANAR_DEG))) | (gap > MAX_COPLANAR_M)
 
 

@@ -1,4 +1,4 @@
-"""The fields, the parser and the learned planes together, and what one training step asks of them."""
+"""The fields and the learned planes together, and what one training step asks of them."""
 
 from typing import NamedTuple
 
@@ -13,13 +13,14 @@ from neuralplane.base.records import DenseDepth, Primitives
 from neuralplane.neural_field import losses
 from neuralplane.neural_field.coplanarity import CoplanarityField
 from neuralplane.neural_field.density import DensityField
-from neuralplane.neural_field.parser import Parser
+from neuralplane.neural_field.hash_grid import Grid, HashGrid, Space, TinyCudaGrid
 from neuralplane.neural_field.planes import LearnedPlanes
 from neuralplane.neural_field.rays import Lottery, Rays, RaySource
 from neuralplane.neural_field.render import Rendering, occupancy, render, sample_free_space, sample_window
 
-FREE_SAMPLES, WINDOW_SAMPLES = 8, 8
+FREE_SAMPLES, WINDOW_SAMPLES = 4, 8
 WINDOW_DEVIATIONS = 2.5
+MARGIN_M = 0.5  # around the surfaces, within which samples may lie
 GUESS_TRUST = 0.08  # of a depth that no match supports
 
 
@@ -34,7 +35,15 @@ def distance_to_planes(rays: Rays, normals: Tensor, centres: Tensor) -> tuple[Te
     return (((rays.origins - centres[:, None]) * normals[:, None]).sum(dim=2) / facing).clamp(0.1, 20), facing
 
 
+def space_around(surfaces: Tensor, occupied: Tensor) -> Space:
+    area_m2 = float(occupied.count_nonzero()) * OCCUPANCY_CELL_M**2 / 3  # the occupied shell is about three cells thick
+    low, high = surfaces.T.contiguous().aminmax(dim=1)
+    return Space(area_m2, low - MARGIN_M, float((high - low).max()) + 2 * MARGIN_M)
+
+
 class Model(nn.Module):
+    trust: Tensor
+
     def __init__(
         self, colours: np.ndarray, dense: DenseDepth, primitives: Primitives, config: FieldConfig, device: torch.device
     ) -> None:
@@ -43,7 +52,7 @@ class Model(nn.Module):
         self.source = RaySource(colours, dense, primitives, device)
         self.has_offset = torch.as_tensor(primitives.has_offset, device=device)
         support = torch.as_tensor(primitives.support, device=device) * config.weigh_by_support
-        self.trust = GUESS_TRUST + support if config.weigh_by_support else self.has_offset.float()
+        self.register_buffer("trust", GUESS_TRUST + support if config.weigh_by_support else self.has_offset.float())
         self.loose_depth = torch.as_tensor(
             np.where(dense.weight > 0, dense.matched, dense.filled).ravel(), device=device
         )
@@ -56,11 +65,12 @@ class Model(nn.Module):
         self.planes = LearnedPlanes(primitives, points.mean(dim=1), 1 - 0.9 * support)
 
         lifted = [torch.as_tensor(dense.cameras.lift(view, depth)[::2, ::2]) for view, depth in enumerate(dense.filled)]
-        self.occupied = occupancy(torch.cat([x.flatten(0, 1).to(device) for x in lifted] + [points.flatten(0, 1)]))
-        area_m2 = float(self.occupied.sum()) * OCCUPANCY_CELL_M**2 / 3  # the occupied shell is about three cells thick
-        self.field = DensityField(len(colours), area_m2)
-        self.coplanarity = CoplanarityField(area_m2)
-        self.parser = Parser(config.prototypes)
+        surfaces = torch.cat([x.flatten(0, 1).to(device) for x in lifted] + [points.flatten(0, 1)])
+        self.occupied = occupancy(surfaces)
+        self.space = space_around(surfaces, self.occupied)
+        grid: Grid = TinyCudaGrid if config.tinycudann else HashGrid
+        self.field = DensityField(len(colours), self.space, grid)
+        self.coplanarity = CoplanarityField(self.space, grid)
 
         # Far pixels cover more of the room, so they are drawn more often.
         reach = (along / rays.stretch).mean(dim=1).clamp(max=5)
@@ -78,16 +88,14 @@ class Model(nn.Module):
         return Batch(primitive, torch.cat([pixel, loose]))
 
     def render_towards(self, rays: Rays, target: Tensor, reach: Tensor) -> Rendering:
-        """Half the samples lie within `reach` of the target, and half on other views' surfaces in front of it."""
-        jitter = torch.rand(len(target), FREE_SAMPLES + WINDOW_SAMPLES, device=target.device)
-        free_jitter = jitter[:, :FREE_SAMPLES].contiguous()
-        free = sample_free_space(rays.origins, rays.directions, target - reach, self.occupied, free_jitter)
-        return render(
-            self.field, rays.origins, rays.directions, free, sample_window(target, reach, jitter[:, FREE_SAMPLES:])
-        )
+        """Most samples lie within `reach` of the target, and the rest on other views' surfaces in front of it."""
+        jitter = torch.rand(FREE_SAMPLES + WINDOW_SAMPLES, len(target), device=target.device)
+        free = sample_free_space(rays.origins, rays.directions, target - reach, self.occupied, jitter[:FREE_SAMPLES])
+        window = sample_window(target, reach, jitter[FREE_SAMPLES:])
+        return render(self.field, rays.origins, rays.directions, free, window)
 
-    def losses(self, batch: Batch, warmed_up: bool) -> dict[str, Tensor]:
-        """The raw terms, by name."""
+    def losses(self, batch: Batch, warmed_up: bool, grouping: bool) -> dict[str, Tensor]:
+        """The raw terms, by name; with `grouping`, those of the coplanarity field too."""
         shape = len(batch.primitive), self.config.rays_per_primitive
         planar = shape[0] * shape[1]
         rays = self.source.rays(batch.pixel)
@@ -105,14 +113,14 @@ class Model(nn.Module):
         depth = losses.depth_loss(rendering, target, deviation)
         trust = self.trust[batch.primitive]
         rendered = grouped.origins + rendering.expected_distance()[:planar].view(*shape, 1) * grouped.directions
-        colour = self.field.shade((rendering.features * rendering.weights).sum(dim=2).T, rays.directions, rays.view)
+        colour = self.field.shade(rendering.features, rays.directions, rays.view)
         terms = {
             "colour": functional.mse_loss(colour, self.source.colours[batch.pixel] / 255),
             "normal": losses.normal_loss(rendered, grouped.directions, normals).mean(),
             "pseudo_depth": (depth[:planar].view(shape).mean(dim=1) * trust).mean(),
             "matched_depth": depth[planar:].sum() / planar,
         }
-        if self.config.coplanarity:
+        if grouping:
             surface = grouped.origins + on_plane.detach()[..., None] * grouped.directions
             terms |= self._grouping_losses(batch.primitive, surface, normals, centres, 2.0 if warmed_up else 1.5)
         return terms
@@ -120,8 +128,13 @@ class Model(nn.Module):
     def _grouping_losses(
         self, primitive: Tensor, points: Tensor, normals: Tensor, centres: Tensor, margin: float
     ) -> dict[str, Tensor]:
-        features = self.coplanarity(points.flatten(0, 1)).unflatten(0, points.shape[:2])
+        features = self.coplanarity(points)
         means, trust = functional.normalize(features.mean(dim=1), dim=1), self.trust[primitive]
         pairs = losses.disagree(normals, centres) * trust[:, None] * trust
-        terms = {"pull": losses.pull_loss(features).mean(), "push": losses.push_loss(means, pairs, margin)}
-        return terms | {"parser": self.parser.loss(means)}
+        return {"pull": losses.pull_loss(features).mean(), "push": losses.push_loss(means, pairs, margin)}
+
+    def features_of(self, primitive: Tensor) -> Tensor:
+        """The coplanarity feature (K, 4) of each of these primitives."""
+        rays = self.source.rays(self.source.pixels_of(primitive, self.config.rays_per_primitive))
+        points = rays.origins + distance_to_planes(rays, *self.planes(primitive))[0][..., None] * rays.directions
+        return functional.normalize(self.coplanarity(points).mean(dim=1), dim=1)

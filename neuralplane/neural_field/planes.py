@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from neuralplane.base.kernels import touched_adam
 from neuralplane.base.records import Primitives
 
 TILT = 0.15  # radians that a plane tilts, at the pace at which it slides a metre
@@ -17,26 +16,20 @@ class LearnedPlanes(nn.Module):
     normals: Tensor
     centres: Tensor
     freedom: Tensor
-    moments: Tensor
 
     def __init__(self, primitives: Primitives, centres: Tensor, freedom: Tensor) -> None:
         """`freedom` (K,), up to 1, scales how fast each plane moves."""
         super().__init__()
         self.residuals = nn.Parameter(torch.zeros(len(centres), 4))
-        self.register_buffer("normals", torch.from_numpy(primitives.normals_world))
+        self.register_buffer("normals", torch.tensor(primitives.normals_world))
         self.register_buffer("centres", centres)
         self.register_buffer("freedom", freedom)
-        self.register_buffer("moments", torch.zeros(2, len(centres), 4))
 
     def forward(self, index: Tensor) -> tuple[Tensor, Tensor]:
         """The unit normals of these primitives, and a point on each."""
         residuals, normals = self.residuals[index] * self.freedom[index, None], self.normals[index]
         tilted = functional.normalize(normals + TILT * residuals[:, :3], dim=1)
         return tilted, self.centres[index] + residuals[:, 3:] * normals
-
-    def step(self, rate: float) -> None:
-        if self.residuals.grad is not None:
-            touched_adam(self.residuals.data, self.residuals.grad, self.moments, rate)
 
     @torch.no_grad()
     def draw_back(self, index: Tensor) -> None:

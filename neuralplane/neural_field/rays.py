@@ -47,10 +47,12 @@ class RaySource:
     def rays(self, pixel: Tensor) -> Rays:
         view = pixel // (self.width * self.height)
         u, v = (pixel % self.width)[..., None], (pixel // self.width % self.height)[..., None]
-        matrix = self.world_from_pixel[view]
+        matrix = self.world_from_pixel.index_select(0, view.flatten()).unflatten(0, view.shape)
         reach = matrix[..., 0] * u + matrix[..., 1] * v + matrix[..., 2]
         stretch = reach.norm(dim=-1)
-        return Rays(view, self.centres[view], reach / stretch[..., None], stretch)
+        return Rays(
+            view, self.centres.index_select(0, view.flatten()).view_as(reach), reach / stretch[..., None], stretch
+        )
 
     def pixels_of(self, primitive: Tensor, count: int) -> Tensor:
         """Random pixels (K, count) of each primitive."""

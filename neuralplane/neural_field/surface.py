@@ -4,31 +4,42 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from sklearn.cluster import KMeans
 from torch import Tensor
 
 from neuralplane.base.geometry import unit
 from neuralplane.base.progress import track
 from neuralplane.base.records import DenseDepth, Primitives, Surface
 from neuralplane.neural_field.model import Model, distance_to_planes
+from neuralplane.neural_field.parser import fit_prototypes, prototype_count
 from neuralplane.neural_field.rays import Rays
-from neuralplane.neural_field.render import render, sample_free_space, sample_window
+from neuralplane.neural_field.render import HALF_LIGHT, Samples, median_distance, sample_free_space, sample_window
 
 FINE_FOCAL = 100  # pixels; maps finer than this are finer than the field, and every second pixel is enough
+
+
+def _median(model: Model, rays: Rays, samples: Samples, at_once: int) -> Tensor:
+    """The field is read at a few samples at a time, and only on the rays that have not ended yet."""
+    optical_depth = torch.zeros_like(samples.distance)
+    going = torch.nonzero(samples.length[0] > 0)[:, 0]
+    for start in range(0, len(optical_depth), at_once):
+        part = Samples(*(x[start : start + at_once].gather(1, going.expand(at_once, -1)) for x in samples))
+        points = part.points(rays.origins.index_select(0, going), rays.directions.index_select(0, going))
+        found = model.field.optical_depths(points, part.length)
+        optical_depth[start : start + at_once].scatter_(1, going.expand(at_once, -1), found)
+        going = going[optical_depth[: start + at_once].sum(dim=0)[going] < 1.01 * HALF_LIGHT]
+    return median_distance(samples, optical_depth)
 
 
 def find_surface(model: Model, rays: Rays, guess: Tensor) -> Tensor:
     """The median distance along each ray, or 0. It is sought up to well beyond `guess`, then looked at closely."""
 
     def middles(count: int) -> Tensor:
-        return torch.full((len(guess), count), 0.5, device=guess.device)
+        return guess.new_full((count, len(guess)), 0.5)
 
-    along = model.field, rays.origins, rays.directions
     coarse = sample_free_space(rays.origins, rays.directions, 1.6 * guess + 0.2, model.occupied, middles(28))
-    rough = render(*along, coarse).median_distance()
-    reach = coarse.length[:, 0].clamp(0.03, 0.15) + 0.07
-    fine = render(*along, sample_window(rough - 0.2 * reach, reach, middles(10))).median_distance()
-    return torch.where((rough > 0) & (fine > 0), fine, rough)
+    rough, reach = _median(model, rays, coarse, 4), coarse.length[0].clamp(0.03, 0.15) + 0.07
+    fine = _median(model, rays, sample_window(rough - 0.2 * reach, reach * (rough > 0), middles(10)), 10)
+    return torch.where(fine > 0, fine, rough)
 
 
 @torch.no_grad()
@@ -60,14 +71,20 @@ def enlarge_depth(depth: np.ndarray) -> np.ndarray:
 
 
 def _grouping(model: Model) -> Callable[[Tensor], Tensor]:
-    """From points to groups. Without the parser, the primitives' features are clustered once training is over."""
+    """From points to groups. Without the parser, the primitives' features are clustered by KMeans."""
     if not model.config.coplanarity:
         return lambda points: points.new_zeros(len(points), dtype=torch.long)
-    prototypes = model.parser.prototypes()
-    if not model.config.parser:
+    count = prototype_count(model.config.prototypes, model.space.area_m2)
+    if model.config.parser:
+        draws = (model.primitive_lottery.draw(model.config.primitives_per_step) for _ in range(max(count // 2, 16)))
+        prototypes = fit_prototypes(count, torch.stack([model.features_of(x) for x in draws]).cpu())
+    else:
+        from sklearn.cluster import KMeans  # slow to import
+
         features = model.coplanarity(model.planes.centres).cpu().numpy()
-        centres = KMeans(min(len(prototypes), len(features)), n_init=1, random_state=0).fit(features).cluster_centers_
-        prototypes = torch.from_numpy(unit(centres)).to(prototypes)
+        centres = KMeans(min(count, len(features)), n_init=1, random_state=0).fit(features).cluster_centers_
+        prototypes = torch.from_numpy(unit(centres))
+    prototypes = prototypes.to(model.planes.centres)
     return lambda points: (model.coplanarity(points) @ prototypes.T).argmax(dim=1)
 
 
@@ -89,7 +106,7 @@ def render_surface(model: Model, dense: DenseDepth, primitives: Primitives) -> S
     guesses = torch.as_tensor(dense.filled.ravel(), device=device)
     depths, groups, group_of = [], [], _grouping(model)
     for pixel in track(
-        torch.as_tensor(pixels.ravel(), device=device).split(2048 if device.type == "cpu" else 2**18), "surface"
+        torch.as_tensor(pixels.ravel(), device=device).split(8192 if device.type == "cpu" else 2**18), "surface"
     ):
         rays = model.source.rays(pixel)
         distance = find_surface(model, rays, guesses[pixel] * rays.stretch)

@@ -1,16 +1,22 @@
 """The schedule and the optimisation loop."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 from neuralplane.base.config import FieldConfig
 from neuralplane.base.progress import track
 from neuralplane.base.records import DenseDepth, Primitives, Surface
-from neuralplane.neural_field.model import Model
+from neuralplane.neural_field.model import Batch, Model
+from neuralplane.neural_field.optimiser import Optimiser
 from neuralplane.neural_field.surface import fill_in_offsets, render_surface, surface_without_field
 
 WARM_UP = 0.25  # share of the steps before planes may move and the push margin widens
 FILL_IN_AT = 0.25, 0.55
+GROUPING_EVERY = 2  # steps; the coplanarity field is smoother than the density, and settles sooner
 
 
 def loss_weights(config: FieldConfig) -> dict[str, float]:
@@ -21,31 +27,57 @@ def loss_weights(config: FieldConfig) -> dict[str, float]:
         "matched_depth": config.matched_depth_weight,
         "pull": 0.5,
         "push": 1.0,
-        "parser": float(config.parser),
     }
 
 
-def train(model: Model, config: FieldConfig) -> None:
-    steps = max(config.min_steps, round(config.steps_per_view * len(model.source.centres)))
-    sparse = [model.field.grid.table, model.coplanarity.grid.table, model.planes.residuals]
-    dense = [parameter for parameter in model.parameters() if all(parameter is not x for x in sparse)]
-    optimiser = torch.optim.Adam(dense, betas=(0.9, 0.99), eps=1e-15, fused=True)
-    weights = loss_weights(config)
-    for step in track(range(steps), "field"):
-        if step in [round(x * steps) for x in FILL_IN_AT]:
-            fill_in_offsets(model)
-        batch = model.draw()
-        terms = model.losses(batch, warmed_up=step >= WARM_UP * steps)
-        optimiser.zero_grad()
-        torch.stack([weights[name] * term for name, term in terms.items()]).sum().backward()
-        decay = min(1.0, 0.05 + 1.6 * (1 - step / steps))
-        optimiser.param_groups[0]["lr"] = 0.005 * decay
-        optimiser.step()
-        model.field.grid.step(0.03 * decay)
-        model.coplanarity.grid.step(0.003 * decay)
-        model.planes.step(0.003 * decay)
-        if not config.matched_depth_weight:  # then nothing else holds the surfaces in place
-            model.planes.draw_back(batch.primitive)
+def step_count(config: FieldConfig, views: int) -> int:
+    return max(config.min_steps, round(config.steps_per_view * views))
+
+
+def _optimiser(*parts: tuple[nn.Module, float]) -> Optimiser:
+    """Each parameter learns at the rate of the last part that holds it."""
+    return Optimiser({parameter: rate for part, rate in parts for parameter in part.parameters()})
+
+
+class Training(nn.Module):
+    """A step is `losses`, a backward pass through their sum, and `update`. The state dictionary resumes it."""
+
+    def __init__(self, model: Model, steps: int) -> None:
+        super().__init__()
+        self.model, self.steps = model, steps
+        self.geometry = _optimiser((model.field, 0.005), (model.field.grid, 0.03), (model.planes, 0.003))
+        self.grouping = _optimiser((model.coplanarity, 0.007), (model.coplanarity.grid, 0.005))
+
+    def _groups_at(self, step: int) -> bool:
+        return self.model.config.coplanarity and step % GROUPING_EVERY == 0
+
+    def losses(self, step: int) -> tuple[dict[str, Tensor], Batch]:
+        """The weighted terms of a new batch."""
+        if step in [round(x * self.steps) for x in FILL_IN_AT]:
+            fill_in_offsets(self.model)
+        batch, weights = self.model.draw(), loss_weights(self.model.config)
+        terms = self.model.losses(batch, warmed_up=step >= WARM_UP * self.steps, grouping=self._groups_at(step))
+        return {name: weights[name] * term for name, term in terms.items()}, batch
+
+    def update(self, step: int, batch: Batch) -> None:
+        self.geometry.step(step / self.steps)
+        if self._groups_at(step):
+            self.grouping.step(step / self.steps)
+        if not self.model.config.matched_depth_weight:  # then nothing else holds the surfaces in place
+            self.model.planes.draw_back(batch.primitive)
+
+    def step(self, step: int) -> None:
+        terms, batch = self.losses(step)
+        torch.stack(list(terms.values())).sum().backward()
+        self.update(step, batch)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """PyTorch's randomness starts from `seed`, and is afterwards as it was."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(seed)
+        yield
 
 
 def fit_field(
@@ -53,8 +85,8 @@ def fit_field(
 ) -> Surface:
     if not config.enabled or not len(primitives.view):
         return surface_without_field(dense, primitives)
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.manual_seed(seed)
-        model = Model(colours, dense, primitives, config, device)
-        train(model, config)
-        return render_surface(model, dense, primitives)
+    with seeded(seed, device):
+        training = Training(Model(colours, dense, primitives, config, device), step_count(config, len(colours)))
+        for step in track(range(training.steps), "field"):
+            training.step(step)
+        return render_surface(training.model, dense, primitives)

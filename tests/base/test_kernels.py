@@ -1,5 +1,6 @@
 """Each fused kernel against its PyTorch twin, and the twins against slower answers."""
 
+import math
 import os
 import subprocess
 import sys
@@ -30,10 +31,10 @@ def hash_case(seed, count, device):
 
 def check_adam(step, device):
     torch.manual_seed(0)
-    values, moments = torch.randn(3000, device=device), torch.zeros(2, 3000, device=device)
+    values, moments = torch.randn(9003, device=device), torch.zeros(2, 9003, device=device)
     twin_values, twin_moments = values.clone(), moments.clone()
     for _ in range(4):
-        gradient = (torch.randn(3000) * (torch.rand(3000) < 0.4)).to(device)
+        gradient = (torch.randn(9003) * (torch.rand(9003) < torch.linspace(-0.1, 0.4, 9003))).to(device)
         reference.touched_adam(twin_values, gradient.clone(), twin_moments, 0.01)
         step(values, gradient, moments, 0.01)
         assert not gradient.any()
@@ -83,9 +84,9 @@ def test_march_matches_the_twin(seed, fill):
     torch.manual_seed(seed)
     directions = torch.nn.functional.normalize(torch.randn(70, 3))
     spans = torch.rand(70, 2) * torch.tensor([1, 15])
-    arguments = torch.randn(70, 3), directions, spans, torch.rand(4096) < fill, torch.rand(70, 9)
+    arguments = torch.randn(70, 3), directions, spans, torch.rand(4096) < fill, torch.rand(9, 70)
     (distances, lengths), (expected, expected_lengths) = kernels.march(*arguments), reference.march(*arguments)
-    same = torch.isclose(lengths, expected_lengths) & torch.isclose(distances, expected, atol=1e-4).all(dim=1)
+    same = torch.isclose(lengths, expected_lengths) & torch.isclose(distances, expected, atol=1e-4).all(dim=0)
     assert same.sum() >= 69  # rounding may put one probe on the other side of a cell's face
 
 
@@ -93,9 +94,38 @@ def test_march_samples_only_the_occupied_cell():
     occupied = torch.zeros(2**16, dtype=torch.bool)
     occupied[reference.hash_cells(torch.tensor([0, 0, 25]), 2**16)] = True
     ray = torch.tensor([[0.01, 0.01, 0]]), torch.tensor([[0.0, 0, 1]]), torch.tensor([[0.1, 5]])
-    distances, lengths = kernels.march(*ray, occupied, torch.full((1, 8), 0.5))
+    distances, lengths = kernels.march(*ray, occupied, torch.full((8, 1), 0.5))
     assert (distances - 25.5 * OCCUPANCY_CELL_M).abs().max() < OCCUPANCY_CELL_M
     assert 8 * lengths.item() == pytest.approx(OCCUPANCY_CELL_M, abs=0.045)
+
+
+@quick
+@given(seed=st.integers(0, 1000), samples=st.integers(1, 14), rays=st.integers(1, 700), steep=st.sampled_from([0.3, 2]))
+def test_compositing_and_its_gradients_match_the_twin(seed, samples, rays, steep):
+    torch.manual_seed(seed)
+    inputs = torch.randn(12, samples, rays), 0.5 * torch.randn(16, 13), steep * torch.randn(1, 17)
+    lengths = 0.05 * torch.rand(samples, rays) * (torch.rand(samples, rays) < 0.9)
+    upstream = torch.randn(samples, rays), torch.randn(16, rays)
+    results = []
+    for module, kind in (kernels, torch.float32), (reference, torch.float64):
+        encoded, first, last = (x.to(kind).requires_grad_() for x in inputs)
+        outputs = module.composite(encoded, lengths.to(kind), first, last)
+        gradients = torch.autograd.grad(outputs, (encoded, first, last), [x.to(kind) for x in upstream])
+        results.append([*outputs, *gradients, module.optical_depths(encoded, lengths.to(kind), first, last)])
+    for found, expected in zip(*results, strict=True):
+        torch.testing.assert_close(found, expected.float(), atol=2e-5 * (1 + expected.abs().max().item()), rtol=0)
+
+
+@quick
+@given(st.lists(st.floats(0, 4), min_size=1, max_size=12))
+def test_the_twin_composites_as_a_loop_does(optical_depths):
+    light, expected = 1.0, []
+    for depth in optical_depths:
+        expected.append(light * (1 - math.exp(-depth)))
+        light -= expected[-1]
+    lengths = torch.tensor(optical_depths)[:, None]  # layers of zeros give a density of 1
+    weights, _ = reference.composite(torch.ones(4, *lengths.shape), lengths, torch.zeros(4, 5), torch.zeros(1, 5))
+    assert weights[:, 0].tolist() == pytest.approx(expected, abs=1e-5)
 
 
 def test_triton_kernels_match_the_twins_in_the_interpreter():

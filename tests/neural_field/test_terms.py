@@ -7,32 +7,34 @@ from hypothesis import strategies as st
 from sklearn.cluster import DBSCAN
 
 from neuralplane.neural_field import losses
-from neuralplane.neural_field.parser import CLUSTER_RADIUS, cluster_means, matching_loss
-from neuralplane.neural_field.render import Rendering, composite, sample_window
+from neuralplane.neural_field.parser import (
+    CLUSTER_RADIUS,
+    cluster_means,
+    fit_prototypes,
+    matching_loss,
+    prototype_count,
+)
+from neuralplane.neural_field.render import Rendering, median_distance, sample_window
 
 quick = settings(max_examples=20, derandomize=True, deadline=None)
 
 
+SAMPLES = sample_window(torch.tensor([2.0]), torch.tensor([0.5]), torch.full((200, 1), 0.5))
+
+
+def fog_from(distance, density):
+    return density * (SAMPLES.distance > distance) * SAMPLES.length
+
+
 def wall_at(distance, density=500.0):
-    samples = sample_window(torch.tensor([2.0]), torch.tensor([0.5]), torch.full((1, 200), 0.5))
-    optical_depth = density * (samples.distance > distance) * samples.length
-    return Rendering(samples, optical_depth, composite(optical_depth), torch.zeros(0))
-
-
-@quick
-@given(st.lists(st.floats(0, 4), min_size=1, max_size=12))
-def test_compositing_matches_a_loop(optical_depths):
-    light, expected = 1.0, []
-    for depth in optical_depths:
-        expected.append(light * (1 - math.exp(-depth)))
-        light -= expected[-1]
-    assert composite(torch.tensor([optical_depths]))[0].tolist() == pytest.approx(expected, abs=1e-5)
+    light = torch.exp(-torch.cat([torch.zeros(1, 1), fog_from(distance, density)]).cumsum(dim=0))
+    return Rendering(SAMPLES, -light.diff(dim=0), torch.zeros(0))
 
 
 def test_the_median_is_where_half_the_light_is_gone_and_thin_fog_has_none():
-    assert wall_at(1.8, 10).median_distance().item() == pytest.approx(1.8 + math.log(2) / 10, abs=1e-3)
+    assert median_distance(SAMPLES, fog_from(1.8, 10)).item() == pytest.approx(1.8 + math.log(2) / 10, abs=1e-3)
     assert wall_at(1.8).expected_distance().item() == pytest.approx(1.8, abs=0.005)
-    assert wall_at(1.8, 0.5).median_distance().item() == 0
+    assert median_distance(SAMPLES, fog_from(1.8, 0.5)).item() == 0
 
 
 def test_the_depth_loss_draws_a_plane_towards_the_surface():
@@ -78,3 +80,14 @@ def test_clusters_are_those_of_dbscan(seed):
     torch.testing.assert_close(
         cluster_means(features), torch.stack([features[labels == k].mean(0) for k in range(labels.max() + 1)])
     )
+
+
+def test_each_cluster_gets_a_prototype_of_its_own():
+    torch.manual_seed(0)
+    centres = torch.cat([torch.eye(4), -torch.eye(4)])
+    prototypes = fit_prototypes(32, centres.repeat(4, 5, 1) + 0.02 * torch.randn(4, 40, 4))
+    assert torch.cdist(centres, prototypes).min(dim=1).values.max() < 0.15
+
+
+def test_prototypes_follow_the_size_of_the_scene():
+    assert [prototype_count(32, area_m2) for area_m2 in (40, 250, 2500, 1e6)] == [32, 32, 320, 512]

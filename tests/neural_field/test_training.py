@@ -1,12 +1,18 @@
+import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 
 from neuralplane.base.config import FieldConfig
+from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.records import Cameras, DenseDepth, Primitives
-from neuralplane.neural_field.train import fit_field
+from neuralplane.neural_field import hash_grid
+from neuralplane.neural_field.model import Model
+from neuralplane.neural_field.train import Training, fit_field
 
 VIEWS, STRAY = 6, 2
 CONFIG = FieldConfig(min_steps=150, primitives_per_step=24)
@@ -62,3 +68,85 @@ def test_training_with_no_offset_at_all_stays_finite():
     primitives.has_offset[:] = False
     surface = fit(dense, primitives, replace(CONFIG, weigh_by_support=False, min_steps=20))
     assert np.isfinite(surface.depth).all() and np.isfinite(surface.primitives.distance).all()
+
+
+def new_training(config=CONFIG):
+    dense, primitives = two_walls()
+    torch.manual_seed(0)
+    return Training(
+        Model(np.zeros((*dense.filled.shape, 3), np.uint8), dense, primitives, config, torch.device("cpu")), 12
+    )
+
+
+def test_a_saved_state_resumes_exactly():
+    def run(training, steps):
+        for step in steps:
+            torch.manual_seed(step)
+            training.step(step)
+        return training.state_dict()
+
+    config = replace(CONFIG, weigh_by_support=False)
+    resumed = new_training(config)
+    resumed.load_state_dict(run(new_training(config), range(5)))
+    torch.testing.assert_close(run(resumed, range(5, 12)), run(new_training(config), range(12)), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("config", [CONFIG, WITHOUT_MATCHES])
+def test_a_step_asks_for_nothing_that_makes_the_host_wait_for_a_gpu(config):
+    called = set()
+
+    class Watch(TorchFunctionMode):
+        def __torch_function__(self, function, types, arguments=(), keywords=None):
+            masked = function.__name__ == "__getitem__" and getattr(arguments[1], "dtype", None) == torch.bool
+            called.add("mask" if masked else function.__name__)
+            return function(*arguments, **keywords or {})
+
+    training = new_training(config)
+    with Watch():
+        training.step(8)
+    assert "searchsorted" in called
+    waits = "cpu item tolist nonzero unique mask __bool__ __float__ __int__ __index__ tensor as_tensor to"
+    assert not called & set(waits.split())
+
+
+class StandInEncoding(torch.nn.Module):
+    """The hash grid as tinycudann's documentation defines it."""
+
+    def __init__(self, n_input_dims, encoding_config, seed=1337, dtype=None):
+        super().__init__()
+        assert n_input_dims == 3 and encoding_config["otype"] == "HashGrid" and dtype == torch.float32
+        base, growth = encoding_config["base_resolution"], encoding_config["per_level_scale"]
+        assert type(base) is int
+        self.scales = [base * growth**level - 1 for level in range(encoding_config["n_levels"])]
+        self.features, most = encoding_config["n_features_per_level"], 2 ** encoding_config["log2_hashmap_size"]
+        self.sizes = [min(-(-((int(np.ceil(x)) + 1) ** 3) // 8) * 8, most) for x in self.scales]
+        self.n_output_dims = self.features * len(self.scales)
+        self.params = torch.nn.Parameter(torch.empty(self.features * sum(self.sizes)).uniform_(-1e-4, 1e-4))
+
+    def forward(self, points):
+        assert points.min() >= 0 and points.max() <= 1
+        corners, levels = torch.cartesian_prod(*[torch.arange(2)] * 3)[:, None], []
+        for scale, table in zip(self.scales, self.params.view(-1, self.features).split(self.sizes), strict=True):
+            position, side = points * scale + 0.5, int(np.ceil(scale)) + 1
+            i, j, k = (position.long() + corners).unbind(-1)
+            slots = i + j * side + k * side**2 if side**3 <= len(table) else i ^ j * 2654435761 ^ k * 805459861
+            weights = (1 - corners - position.frac()).abs().prod(dim=-1, keepdim=True)
+            levels.append((weights * table[slots % len(table)]).sum(dim=0))
+        return torch.cat(levels, dim=1)
+
+
+def test_tinycudanns_grid_has_the_same_cells_and_learns_the_walls(monkeypatch):
+    monkeypatch.setattr(hash_grid, "import_tinycudann", lambda _: SimpleNamespace(Encoding=StandInEncoding))
+    scales = hash_grid.TinyCudaGrid(6, 0.8, 0.05, hash_grid.Space(50, torch.zeros(3), 8.0)).encoding.scales
+    assert [8 / scales[0], 8 / scales[-1]] == pytest.approx([0.8, 0.05])
+    dense, primitives = two_walls()
+    surface = fit(dense, primitives, replace(CONFIG, tinycudann=True, min_steps=50, primitives_per_step=6))
+    assert np.median(np.abs(surface.depth - dense.filled)) < 0.03
+
+
+def test_tinycudann_without_a_gpu_or_not_installed_gets_one_message(monkeypatch):
+    with pytest.raises(NeuralPlaneError, match="only on a CUDA device"):
+        fit(*two_walls(), replace(CONFIG, tinycudann=True))
+    monkeypatch.setitem(sys.modules, "tinycudann", None)
+    with pytest.raises(NeuralPlaneError, match="install tiny-cuda-nn"):
+        hash_grid.import_tinycudann(torch.device("cuda"))

@@ -3,18 +3,21 @@
 Importing this package compiles nothing.
 """
 
-import importlib
 from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from neuralplane.base.kernels import reference
+from neuralplane.base.kernels import cpu, cpu_rays, reference
 
 
 def _backend(tensor: Tensor) -> ModuleType:
-    return importlib.import_module("neuralplane.base.kernels." + ("gpu" if tensor.is_cuda else "cpu"))
+    if not tensor.is_cuda:
+        return cpu
+    from neuralplane.base.kernels import gpu  # Triton is not on every platform
+
+    return gpu
 
 
 class _HashEncode(torch.autograd.Function):
@@ -38,7 +41,7 @@ def hash_encode(points: Tensor, table: Tensor, scales: Tensor) -> Tensor:
     levels, entries, features = table.shape
     if points.shape[1:] != (3,) or scales.shape != (levels,) or entries & (entries - 1) or features != 2:
         raise ValueError("expected points (N, 3), a table (L, 2^k, 2) and scales (L,)")
-    return _HashEncode.apply(points.detach().contiguous(), table, scales)
+    return _HashEncode.apply(points.detach(), table, scales)
 
 
 def touched_adam(values: Tensor, gradient: Tensor, moments: Tensor, rate: float) -> None:
@@ -50,5 +53,23 @@ def march(
     origins: Tensor, directions: Tensor, spans: Tensor, occupied: Tensor, jitter: Tensor
 ) -> tuple[Tensor, Tensor]:
     """See `reference.march`, whose dense operations are what a GPU does best."""
-    backend = reference if origins.is_cuda else _backend(origins)
-    return backend.march(origins.contiguous(), directions.contiguous(), spans.contiguous(), occupied, jitter)
+    return (reference if origins.is_cuda else cpu).march(origins, directions, spans, occupied, jitter)
+
+
+def _ray_backend(encoded: Tensor, lengths: Tensor, first: Tensor, last: Tensor) -> ModuleType:
+    inputs, hidden = len(encoded), len(first)
+    shapes = encoded.shape[1:], first.shape, last.shape
+    if shapes != (lengths.shape, (hidden, inputs + 1), (1, hidden + 1)) or inputs % 4 or hidden % 4:
+        raise ValueError("expected (F, S, R), (S, R), (H, F + 1) and (1, H + 1), where 4 divides F and H")
+    return reference if encoded.is_cuda else cpu_rays
+
+
+def optical_depths(encoded: Tensor, lengths: Tensor, first: Tensor, last: Tensor) -> Tensor:
+    """See `reference.optical_depths`. It has no gradient."""
+    with torch.no_grad():
+        return _ray_backend(encoded, lengths, first, last).optical_depths(encoded, lengths, first, last)
+
+
+def composite(encoded: Tensor, lengths: Tensor, first: Tensor, last: Tensor) -> tuple[Tensor, Tensor]:
+    """See `reference.composite`. The lengths get no gradient."""
+    return _ray_backend(encoded, lengths, first, last).composite(encoded, lengths.detach(), first, last)

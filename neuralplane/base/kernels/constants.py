@@ -7,3 +7,6 @@ BETA_1, BETA_2, EPSILON = 0.9, 0.99, 1e-15
 OCCUPANCY_CELL_M = 0.08
 MARCH_STEP_M = 0.06
 MARCH_STEPS = 200
+
+MAX_LOG_DENSITY = 7.0
+MIN_LIGHT = 1e-13  # behind a solid surface; any less would lead to subnormal numbers, which are slow

@@ -75,7 +75,7 @@ def adam_kernel(
 def _hash(points: Tensor, table: Tensor, scales: Tensor, features: Tensor, scatter: bool) -> None:
     grid = triton.cdiv(len(points), BLOCK), len(table)
     with torch.cuda.device_of(points):
-        hash_kernel[grid](points, table, scales, features, len(points), table.shape[1], scatter, BLOCK)
+        hash_kernel[grid](points.contiguous(), table, scales, features, len(points), table.shape[1], scatter, BLOCK)
 
 
 def hash_encode(points: Tensor, table: Tensor, scales: Tensor) -> Tensor:

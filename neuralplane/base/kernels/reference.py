@@ -12,6 +12,8 @@ from neuralplane.base.kernels.constants import (
     EPSILON,
     MARCH_STEP_M,
     MARCH_STEPS,
+    MAX_LOG_DENSITY,
+    MIN_LIGHT,
     OCCUPANCY_CELL_M,
     PRIME_Y,
     PRIME_Z,
@@ -55,7 +57,7 @@ def march(
 ) -> tuple[Tensor, Tensor]:
     """Spread S samples evenly over the occupied parts of each ray's span (near, far).
 
-    `occupied` is a hashed set of cells and `jitter` (N, S) lies in [0, 1). Returns the samples' distances (N, S) in
+    `occupied` is a hashed set of cells and `jitter` (S, N) lies in [0, 1). Returns the samples' distances (S, N) in
     rising order, and the length (N,) that each stands for, which is 0 for a ray that meets nothing.
     """
     near, far = spans[:, :1], spans[:, 1:]
@@ -65,8 +67,35 @@ def march(
     points = origins[:, None] + directions[:, None] * (near + (index + 0.5) * step)[..., None]
     hit = occupied[hash_cells((points / OCCUPANCY_CELL_M).floor().long(), len(occupied))] & (index < steps)
     hits_so_far = hit.cumsum(dim=1)
-    hits, samples = hits_so_far[:, -1:], jitter.shape[1]
-    along = (torch.arange(samples, device=origins.device) + jitter) * hits / samples
+    hits, samples = hits_so_far[:, -1:], len(jitter)
+    along = (torch.arange(samples, device=origins.device) + jitter.T).contiguous() * hits / samples
     nth = torch.minimum(along.floor(), hits - 1)
     distances = near + (torch.searchsorted(hits_so_far, nth.long() + 1) + along - nth) * step
-    return torch.where(hits > 0, distances, near), (hits * step / samples)[:, 0]
+    return torch.where(hits > 0, distances, near).T, (hits * step / samples)[:, 0]
+
+
+def _hidden(encoded: Tensor, first: Tensor) -> Tensor:
+    return torch.addmm(first[:, -1:], first[:, :-1], encoded.flatten(1)).relu()
+
+
+def _optical_depths(hidden: Tensor, lengths: Tensor, last: Tensor) -> Tensor:
+    raw = torch.addmm(last[:, -1:], last[:, :-1], hidden).view(lengths.shape)
+    # Capped, but with a gradient past the cap, so that a cell that has become solid can still be cleared.
+    return (raw - (raw - MAX_LOG_DENSITY).relu().detach()).exp() * lengths
+
+
+def optical_depths(encoded: Tensor, lengths: Tensor, first: Tensor, last: Tensor) -> Tensor:
+    """Density times length (S, R), for S samples on each of R rays.
+
+    Log density comes from their features `encoded` (F, S, R) through the layers `first` (H, F + 1), a ReLU and
+    `last` (1, H + 1). A layer's last column is its bias.
+    """
+    return _optical_depths(_hidden(encoded, first), lengths, last)
+
+
+def composite(encoded: Tensor, lengths: Tensor, first: Tensor, last: Tensor) -> tuple[Tensor, Tensor]:
+    """Each sample's share (S, R) of its ray's light, and the hidden layer summed with those weights (H, R)."""
+    hidden = _hidden(encoded, first)
+    optical = _optical_depths(hidden, lengths, last)
+    weights = -torch.expm1(-optical) * torch.exp(optical - optical.cumsum(dim=0)).clamp(min=MIN_LIGHT)
+    return weights, (hidden.view(-1, *weights.shape) * weights).sum(dim=1)
