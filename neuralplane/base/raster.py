@@ -75,15 +75,20 @@ def _pixels_between(a: float, b: float, c: float, count: int) -> tuple[int, int]
 
 
 @njit(cache=True)
+def narrowed(first: float, last: float, slope: float, start: float) -> tuple[float, float]:
+    """The part of a range in which `slope` x + `start` is not negative, with a column to spare."""
+    if slope > 0:
+        return max(first, -start / slope - 1), last
+    return first, min(last, -start / slope + 2) if slope < 0 else last
+
+
+@njit(cache=True)
 def _span(row: int, a: Vector, b: Vector, c: Vector, left: int, right: int) -> tuple[int, int]:
     """Columns that hold all of a triangle's pixels in one row: each of its edges bounds them on one side."""
     first, last, side = float(left), float(right), math.copysign(1.0, _volume(a, b, c))
     for p, q in ((a, b), (b, c), (c, a)):
         slope, start = side * _volume((1.0, 0.0, 0.0), p, q), side * _volume((0.0, float(row), 1.0), p, q)
-        if slope > 0:
-            first = max(first, -start / slope - 1)
-        elif slope < 0:
-            last = min(last, -start / slope + 2)
+        first, last = narrowed(first, last, slope, start)
     return (int(first), int(last)) if first < last else (0, 0)
 
 

@@ -15,7 +15,7 @@ from neuralplane.plane_map.labelling import Evidence, gather_evidence, label_pix
 from neuralplane.plane_map.outline import tidy, trace
 from neuralplane.plane_map.patches import Patch, merge, ransac
 from neuralplane.plane_map.points import surface_points
-from neuralplane.plane_map.refit import matches_by_plane, refit
+from neuralplane.plane_map.refit import MatchedPixels, lift_matches, refit
 from neuralplane.plane_map.sheets import Sheet, sheet_around, square
 from neuralplane.plane_map.support import confidence, credible, weigh_support
 from neuralplane.plane_map.user_frame import Outlined
@@ -46,20 +46,24 @@ def _grow(
     return parallel_map(settled, range(len(sheets))), labels
 
 
-def _as_patches(sheets: list[Sheet], labels: np.ndarray, dense: DenseDepth, config: MapConfig) -> list[Patch]:
+def _as_patches(
+    sheets: list[Sheet], labels: np.ndarray, matched: MatchedPixels, dense: DenseDepth, config: MapConfig
+) -> list[Patch]:
     large = [n for n, sheet in enumerate(sheets) if sheet.area_m2 >= config.min_area_m2 and sheet.mask[::2, ::2].any()]
     fitted = [sheets[number] for number in large]
     if config.refit:
-        matches = matches_by_plane(labels, dense, len(sheets))
+        matches = matched.by_plane(labels, len(sheets))
         fitted = parallel_map(lambda number: refit(sheets[number], matches[number], dense.directions), large)
     return [Patch(sheet.normal, sheet.offset, sheet.points(2), sheet.normal) for sheet in fitted]
 
 
-def _vet(pieces: list[Sheet], evidence: Evidence, dense: DenseDepth, config: MapConfig) -> list[Outlined]:
+def _vet(
+    pieces: list[Sheet], evidence: Evidence, matched: MatchedPixels, dense: DenseDepth, config: MapConfig
+) -> list[Outlined]:
     """The pieces to keep, each fitted to its own matches, and as yet without polygons."""
     labels = label_pixels([replace(piece, mask=cv2.dilate(piece.mask, square(0.02))) for piece in pieces], evidence)
     seen = seen_areas(pieces, labels, evidence)
-    matches = matches_by_plane(labels, dense, len(pieces))
+    matches = matched.by_plane(labels, len(pieces))
 
     def vet(number: int) -> Outlined | None:
         piece, own = pieces[number], matches[number]
@@ -74,16 +78,15 @@ def _vet(pieces: list[Sheet], evidence: Evidence, dense: DenseDepth, config: Map
 
 
 def extract_planes(surface: Surface, dense: DenseDepth, parts: Parts, config: MapConfig, seed: int) -> list[Outlined]:
-    evidence = gather_evidence(surface, dense)
+    evidence, matched = gather_evidence(surface, dense), lift_matches(dense)
     sheets, labels = _grow(_find_patches(surface, dense, config, seed), evidence, dense, config)
-    sheets, labels = _grow(_as_patches(sheets, labels, dense, config), evidence, dense, config)
+    sheets, labels = _grow(_as_patches(sheets, labels, matched, dense, config), evidence, dense, config)
     if config.insets:
         split = parallel_map(lambda n: split_insets(sheets[n], n, labels, parts, dense.cameras), range(len(sheets)))
         sheets = [sheet for group in split for sheet in group]
-    kept = _vet(
-        [piece for sheet in sheets for piece in split_apart(sheet, config.min_area_m2)], evidence, dense, config
-    )
-    shapes = [trace(found.sheet.mask) for found in kept]
+    pieces = [piece for sheet in sheets for piece in split_apart(sheet, config.min_area_m2)]
+    kept = _vet(pieces, evidence, matched, dense, config)
+    shapes = parallel_map(lambda found: trace(found.sheet.mask), kept)
     if config.close_corners:
         shapes = close_corners([found.sheet for found in kept], shapes)
     outlined = [found._replace(polygons=tidy(shape)) for found, shape in zip(kept, shapes, strict=True)]

@@ -6,6 +6,7 @@ import numpy as np
 
 from neuralplane.base.jit import kernel
 from neuralplane.base.parallel import parallel_map
+from neuralplane.base.raster import narrowed
 from neuralplane.base.records import Cameras, DenseDepth, Surface
 from neuralplane.plane_map.sheets import CELL_M, Sheet
 
@@ -27,8 +28,8 @@ class Evidence(NamedTuple):
 def gather_evidence(surface: Surface, dense: DenseDepth) -> Evidence:
     labels = surface.primitives.labels
     planar = labels >= 0
-    normals = dense.normals_world.copy()
-    normals[planar] = surface.primitives.normals_world.astype(normals.dtype)[labels[planar]]
+    table = np.r_[surface.primitives.normals_world, np.zeros((1, 3))].astype(dense.normals_world.dtype)
+    normals = np.where(planar[..., None], table.take(labels, axis=0), dense.normals_world)
     clutter = np.float32(0.3) * ~planar + (dense.doubt.astype(np.float32) / CLUTTER_DOUBT) ** 2
     return Evidence(dense.cameras, surface.depth, 0.02 + 1.5 * dense.tolerance(surface.depth), normals, clutter)
 
@@ -51,6 +52,17 @@ def facing_views(sheet: Sheet, cameras: Cameras) -> np.ndarray:
 
 
 @kernel
+def _columns_within(m: np.ndarray, row: int, count: int, height: int, width: int) -> tuple[int, int]:
+    """Of a row's `count` columns, a range that holds all which the homography `m` takes into a grid of that size."""
+    first, last, z = 0.0, float(count), m[2, 1] * row + m[2, 2]
+    for axis, side in enumerate((width, height)):
+        start = m[axis, 1] * row + m[axis, 2]
+        first, last = narrowed(first, last, m[axis, 0] + m[2, 0], start + z)
+        first, last = narrowed(first, last, side * m[2, 0] - m[axis, 0], side * z - start)
+    return (int(first), int(last)) if first < last else (0, 0)
+
+
+@kernel
 def _claim(
     cells_from_image: np.ndarray,
     mask: np.ndarray,
@@ -68,7 +80,8 @@ def _claim(
     """Give this sheet the pixels of one view that it explains at less `cost` than the sheets before it."""
     m = cells_from_image
     for v in range(depth.shape[0]):
-        for u in range(depth.shape[1]):
+        first, last = _columns_within(m, v, depth.shape[1], mask.shape[0], mask.shape[1])
+        for u in range(first, last):
             inverse = m[2, 0] * u + m[2, 1] * v + m[2, 2]
             z = depth[v, u]
             if inverse < 0.1 or z <= 0:
@@ -149,7 +162,8 @@ def _vote(
     for view in views:
         m = matrices[view]
         for row in range(mask.shape[0]):
-            for column in range(mask.shape[1]):
+            first, last = _columns_within(m, row, mask.shape[1], height, width)
+            for column in range(first, last):
                 z = m[2, 0] * column + m[2, 1] * row + m[2, 2]
                 if not mask[row, column] or z < 0.1:
                     continue

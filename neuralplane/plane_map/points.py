@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from neuralplane.base.geometry import unit
+from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import Cameras, Surface
 
 VOXEL_M = 0.04
@@ -19,27 +19,29 @@ class SurfacePoints(NamedTuple):
 
 
 def voxel_means(points: np.ndarray, normals: np.ndarray, group: np.ndarray) -> SurfacePoints:
-    cells = np.floor(points / VOXEL_M).astype(np.int64) % 2**16
-    keys = cells @ [1, 2**16, 2**32] + (group.astype(np.int64) << 48)
-    _, first, voxel, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
-    sums = np.stack([np.bincount(voxel, column, len(first)) for column in np.c_[points, normals].T], axis=1)
-    return SurfacePoints(sums[:, :3] / counts[:, None], unit(sums[:, 3:]), group[first])
+    x, y, z = np.floor(points.T / VOXEL_M).astype(np.int64) & 0xFFFF
+    keys, voxel, counts = np.unique(
+        x | y << 16 | z << 32 | group.astype(np.int64) << 48, return_inverse=True, return_counts=True
+    )
+    sums = np.stack([np.bincount(voxel, column, len(keys)) for column in (*points.T, *normals.T)], axis=1)
+    return SurfacePoints(sums[:, :3] / counts[:, None], unit(sums[:, 3:]), keys >> 48)
 
 
 def surface_points(surface: Surface, cameras: Cameras) -> SurfacePoints:
     """Of each primitive, the pixels at which the field is flat, if there are enough of them."""
     primitives = surface.primitives
-    points, owners, groups = [np.zeros((0, 3))], [np.zeros(0, int)], [np.zeros(0, int)]
-    for view, depth in enumerate(surface.depth):
+
+    def flat_pixels(view: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        depth = surface.depth[view]
         seen = (primitives.labels[view] >= 0) & (depth > 0) & (depth < MAX_DEPTH_M)
-        if not seen.any():
-            continue
-        lifted, owner = cameras.lift(view, depth)[seen], primitives.labels[view][seen]
-        present, index = np.unique(owner, return_inverse=True)
-        height = (lifted * primitives.normals_world[owner]).sum(axis=1)
-        flat = np.abs(height - ndimage.median(height, owner, present)[index]) < 0.03 + 0.01 * depth[seen]
-        kept = flat & (ndimage.mean(flat, owner, present) > 0.4)[index]
-        points.append(lifted[kept])
-        owners.append(owner[kept])
-        groups.append(surface.group[view][seen][kept])
-    return voxel_means(np.concatenate(points), primitives.normals_world[np.concatenate(owners)], np.concatenate(groups))
+        lifted, owner, group = cameras.lift(view, depth)[seen], primitives.labels[view][seen], surface.group[view][seen]
+        height = (lifted * primitives.normals_world.take(owner, axis=0)).sum(axis=1)
+        depths, kept = depth[seen], np.zeros(len(owner), bool)
+        for number in np.flatnonzero(np.bincount(owner)):
+            own = np.flatnonzero(owner == number)
+            flat = np.abs(height[own] - np.median(height[own])) < 0.03 + 0.01 * depths[own]
+            kept[own] = flat & (flat.mean() > 0.4)
+        return lifted[kept], owner[kept], group[kept]
+
+    points, owners, groups = map(np.concatenate, zip(*parallel_map(flat_pixels, range(len(cameras))), strict=True))
+    return voxel_means(points.astype(float), primitives.normals_world.take(owners, axis=0), groups)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuralplane.base.geometry import closeness, fit_plane
+from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import DenseDepth
 from neuralplane.local_depth.directions import nearest_direction
 from neuralplane.plane_map.sheets import Sheet
@@ -24,20 +25,27 @@ class Matches(NamedTuple):
         return self.weight * closeness(self.points @ normal + offset, scale * self.tolerance)
 
 
-def matches_by_plane(labels: np.ndarray, dense: DenseDepth, count: int) -> list[Matches]:
-    rows, owners = [], []
-    for view, depth in enumerate(dense.matched):
-        found = (labels[view] >= 0) & (dense.weight[view] > 0)
-        rows.append(
-            np.c_[dense.cameras.lift(view, depth)[found], dense.weight[view][found], dense.tolerance(depth[found])]
-        )
-        owners.append(labels[view][found])
-    owner = np.concatenate(owners)
-    groups = np.split(
-        np.concatenate(rows)[np.argsort(owner, kind="stable")], np.cumsum(np.bincount(owner, minlength=count))
-    )
-    thinned = (group[:: 1 + len(group) // MAX_MATCHES].astype(float) for group in groups[:count])
-    return [Matches(x[:, :3], x[:, 3], x[:, 4]) for x in thinned]
+class MatchedPixels(NamedTuple):
+    """All views' matches, lifted once."""
+
+    pixels: np.ndarray  # (V, h, w) bool
+    rows: np.ndarray  # (n, 5) each one's point, weight and tolerance
+
+    def by_plane(self, labels: np.ndarray, count: int) -> list[Matches]:
+        owner = (labels[self.pixels] + 1).astype(np.min_scalar_type(count))  # short keys are sorted in linear time
+        groups = np.split(np.argsort(owner, kind="stable"), np.cumsum(np.bincount(owner, minlength=count + 1)))[1:-1]
+        thinned = (self.rows.take(group[:: 1 + len(group) // MAX_MATCHES], axis=0).astype(float) for group in groups)
+        return [Matches(x[:, :3], x[:, 3], x[:, 4]) for x in thinned]
+
+
+def lift_matches(dense: DenseDepth) -> MatchedPixels:
+    pixels = dense.weight > 0
+
+    def lift(view: int) -> np.ndarray:
+        depth, found = dense.matched[view], pixels[view]
+        return np.c_[dense.cameras.lift(view, depth)[found], dense.weight[view][found], dense.tolerance(depth[found])]
+
+    return MatchedPixels(pixels, np.concatenate(parallel_map(lift, range(len(pixels)))))
 
 
 def refit(sheet: Sheet, matches: Matches, directions: np.ndarray) -> Sheet:
