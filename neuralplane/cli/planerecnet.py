@@ -139,8 +139,9 @@ def _train(arguments: argparse.Namespace) -> None:
     else:
         network = starting_network(VARIANTS[arguments.variant or "small"], arguments.imagenet, arguments.from_scratch)
     network.metric = dataset.metric
-    changes = {name: value for name in ("steps", "batch", "rate") if (value := getattr(arguments, name))}
-    trainer = Trainer(network, replace(network.variant.recipe, **changes), device)
+    changes = {name: value for name in ("steps", "rate") if (value := getattr(arguments, name))}
+    recipe = network.variant.recipe
+    trainer = Trainer(network, replace(recipe.with_batch(arguments.batch or recipe.batch), **changes), device)
     batches = Batches(dataset, network.variant, Encoder(network.variant, device))
     identity = repr((dataset.fingerprint, arguments.weights, arguments.imagenet, arguments.from_scratch))
     _note(f"training the {network.variant.name} variant on {len(dataset.readers)} images, on {device}")

@@ -37,7 +37,8 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
 def _variant_of(tensors: dict[str, Tensor]) -> Variant:
     deep = "backbone.layers.2.22.conv1.weight" in tensors
     variant = SMALL if "backbone.project.weight" in tensors else RESNET_101 if deep else RESNET_50
-    return replace(variant, attention="depth_decoder.conv1x1.0.weight" in tensors)
+    normal_map = variant.normal_map and "normal_pred.weight" in tensors
+    return replace(variant, attention="depth_decoder.conv1x1.0.weight" in tensors, normal_map=normal_map)
 
 
 def first_mismatch(found: dict[str, Tensor], wanted: dict[str, Tensor]) -> str | None:

@@ -1,11 +1,14 @@
-"""PlaneRecNet in place of the normal head and SAM. Its masks are the parts, and its depth gives the normals."""
+"""PlaneRecNet in place of the normal head and SAM: its masks are the parts, and its normals and depth the priors."""
 
+from itertools import product
+
+import cv2
 import numpy as np
 import torch
 
 from neuralplane.base.config import Config
 from neuralplane.base.geometry import pixel_rays, resize_intrinsics, unit
-from neuralplane.base.progress import track
+from neuralplane.base.networks import network_map
 from neuralplane.base.records import MAP_STRIDE, ImagePriors, Parts, PriorsAndParts, Views
 from neuralplane.base.upright import quarter_turns, turn_intrinsics, turned_from_camera
 from neuralplane.local_depth.directions import fit_normals
@@ -13,46 +16,66 @@ from neuralplane.planerecnet.checkpoints import load_network
 from neuralplane.planerecnet.network import Size
 from neuralplane.planerecnet.predictor import Prediction, Predictor
 
-MIN_SCORE = 0.2
 WINDOW_SHARE = 1 / 14  # of the image's side, for the normals of the depth
-PLANE_ERROR, CLUTTER_ERROR = 0.1, 0.3  # radians
-UP_VIEWS = 4
+PLANE_ERROR, CLUTTER_ERROR = 0.1, 0.4  # radians
+UP_VIEWS = 3
+
+
+def _normals_of_depth(prediction: Prediction, depth: np.ndarray, labels: np.ndarray, rays: np.ndarray) -> np.ndarray:
+    """Each mask's plane, trusted less where the depth bends away from it, and elsewhere the depth's own slope."""
+    local = fit_normals(depth, np.ones_like(depth), rays, max(3, round(WINDOW_SHARE * depth.size**0.5) | 1))[0]
+    normals = np.where(labels[..., None] > 0, np.vstack([np.zeros(3), prediction.normals])[labels], local)
+    error = np.where(labels > 0, PLANE_ERROR + 0.4 * np.linalg.norm(normals - local, axis=2), CLUTTER_ERROR)
+    return np.dstack([normals, error])
 
 
 def view_maps(prediction: Prediction, intrinsics: np.ndarray, size: Size) -> np.ndarray:
     """Normal (3), its expected error, log depth and part as six channels, at the `size` that `intrinsics` are for."""
-    depth, labels, rays = prediction.depth(size), prediction.labels(size), pixel_rays(intrinsics, size)
-    window = max(3, round(WINDOW_SHARE * (size[0] * size[1]) ** 0.5) | 1)
-    local = fit_normals(depth, np.ones_like(depth), rays, window)[0]
-    normals = np.where(labels[..., None] > 0, np.vstack([np.zeros(3), prediction.normals])[labels], local)
-    error = np.where(labels > 0, PLANE_ERROR, CLUTTER_ERROR)
-    return np.dstack([normals, error, np.log(depth), labels])
+    depth, labels = prediction.depth(size), prediction.labels(size)
+    if prediction.normal_map is None:
+        maps = _normals_of_depth(prediction, depth, labels, pixel_rays(intrinsics, size))
+    else:
+        maps = cv2.resize(prediction.normal_map, size)
+    return np.dstack([unit(maps[..., :3]), maps[..., 3], np.log(depth), labels])
 
 
-def _predict_turned(predictor: Predictor, views: Views, view: int, turns: int) -> np.ndarray:
-    """`view_maps` for the view without its padding, in its own frame, as the network sees it after `turns` turns."""
+def _upright_maps(predictor: Predictor, views: Views, view: int, turns: int) -> np.ndarray:
+    """`view_maps` of the view without its padding, after `turns` turns."""
     width, height = views.filled_size[view].tolist()
     image = np.ascontiguousarray(np.rot90(views.images[view, :height, :width], turns))
     intrinsics = turn_intrinsics(views.cameras.intrinsics[view], (width, height), turns)
     size, small = (image.shape[1], image.shape[0]), (image.shape[1] // MAP_STRIDE, image.shape[0] // MAP_STRIDE)
-    maps = view_maps(predictor(image, intrinsics), resize_intrinsics(intrinsics, size, small), small)
-    maps[..., :3] = maps[..., :3] @ turned_from_camera(turns)
-    return np.rot90(maps, -turns)
+    return view_maps(predictor(image, intrinsics), resize_intrinsics(intrinsics, size, small), small)
+
+
+def _doubt(maps: np.ndarray) -> float:
+    """The network is surest of an upright image. A ResNet also knows them upside down, so a farther top counts too."""
+    top, bottom = np.array_split(maps[..., 4], 2)
+    return float(maps[..., 3].mean() - 0.05 * np.clip(top.mean() - bottom.mean(), -0.3, 0.3))
+
+
+def find_up(views: Views, predictor: Predictor) -> np.ndarray:
+    """Of the ways to turn all frames alike in the world, the one under which a few of them are least doubtful."""
+    chosen = np.unique(np.linspace(0, len(views.names) - 1, UP_VIEWS + 2)[1:-1].astype(int))
+    jobs = list(product(chosen, range(4)))
+    doubt = dict(zip(jobs, network_map(lambda job: _doubt(_upright_maps(predictor, views, *job)), jobs), strict=True))
+    tops = np.stack([views.cameras.rotations @ -turned_from_camera(turns)[1] for turns in range(4)], axis=1)
+    ways = [quarter_turns(views.cameras, tops[job]) for job in jobs]
+    best = min(ways, key=lambda turns: sum(doubt[view, turns[view]] for view in chosen))
+    return unit(tops[np.arange(len(tops)), best].sum(axis=0))
 
 
 def predict_priors_and_parts(views: Views, config: Config, device: torch.device) -> PriorsAndParts:
-    network = load_network(config.planerecnet.weights)
-    predictor = Predictor(network, device, (network.variant.thresholds[0], MIN_SCORE), config.normals.backbone)
-    chosen = np.unique(np.linspace(0, len(views.names) - 1, UP_VIEWS).astype(int))
-    doubt = np.array(
-        [[_predict_turned(predictor, views, v, turns)[..., 3].mean() for v in chosen] for turns in range(4)]
-    )
-    tops = np.array([views.cameras.rotations[chosen] @ -turned_from_camera(turns)[1] for turns in range(4)])
-    up = unit(((doubt.mean(axis=0) - doubt)[..., None] * tops).sum(axis=(0, 1)))
-    maps = np.zeros((*views.valid.shape, 6), np.float16)
-    for view, turns in enumerate(track(quarter_turns(views.cameras, up), "PlaneRecNet")):
-        filled = _predict_turned(predictor, views, view, turns)
+    predictor = Predictor(load_network(config.planerecnet.weights), device, backbone=config.normals.backbone)
+    up = find_up(views, predictor)
+    turns, maps = quarter_turns(views.cameras, up), np.zeros((*views.valid.shape, 6), np.float16)
+
+    def predict(view: int) -> None:
+        filled = np.rot90(_upright_maps(predictor, views, view, turns[view]), -turns[view])
+        filled[..., :3] = filled[..., :3] @ turned_from_camera(turns[view])
         padding = [(0, whole - part) for whole, part in zip(maps.shape[1:], filled.shape, strict=True)]
         maps[view] = np.pad(filled, padding, mode="edge")
+
+    network_map(predict, range(len(maps)), "PlaneRecNet")
     parts = Parts(maps[..., 5].astype(np.int16) * views.valid)
     return PriorsAndParts(ImagePriors(maps[..., :3], maps[..., 3], maps[..., 4], up), parts)

@@ -1,10 +1,13 @@
-"""The five losses, one pure function each, and their values for a batch."""
+"""The five losses and that of the normal map, one pure function each, and their values for a batch."""
+
+from collections import defaultdict
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from neuralplane.local_depth.directions import fit_normals
 from neuralplane.planerecnet.examples import Truth
 from neuralplane.planerecnet.heads import resize
 from neuralplane.planerecnet.network import Outputs
@@ -99,6 +102,22 @@ def normal_loss(
     return (error * weights).sum() / (counts > 0).sum().clamp(min=1)
 
 
+def normal_map_loss(normal_map: Tensor, truth: Truth) -> Tensor:
+    """For (4, h, w): the chord to each plane's normal, or to that of the depth off the planes, and its own forecast."""
+    shape, device = normal_map.shape[1:], normal_map.device
+    rays, weight = truth.rays, 0.3 * (truth.depth > MIN_DEPTH)
+    normals = fit_normals(truth.depth, weight > 0, rays, 5)[0]
+    for mask, normal in zip(truth.masks, truth.normals, strict=True):
+        if normal.any():
+            normals[mask], weight[mask] = normal * -np.sign(rays[mask][0] @ normal), 1
+    maps = torch.from_numpy(np.dstack([normals, np.ones_like(weight)]) * weight[..., None]).float().to(device)
+    shrunk = resize(maps.permute(2, 0, 1)[None], shape)[0]
+    chord = ((normal_map[:3] - functional.normalize(shrunk[:3], dim=0)).square().sum(0) + 1e-4).sqrt()
+    known = shrunk[3] > 0
+    forecast = ((normal_map[3] - chord.detach()).abs() * known).sum() / known.sum().clamp(min=1)
+    return (chord * shrunk[3]).sum() / shrunk[3].sum().clamp(min=1) + 0.3 * forecast
+
+
 def _mask_terms(
     kernels: Tensor, features: Tensor, truth: Truth, grids: tuple[int, ...], inner: bool
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
@@ -128,7 +147,7 @@ def batch_losses(
     """The raw terms. Without `metric`, each predicted depth map is first scaled to its truth."""
     device = outputs.logits.device
     quality, positive = torch.zeros_like(outputs.logits), torch.zeros_like(outputs.logits, dtype=torch.bool)
-    terms: dict[str, list[Tensor]] = {name: [] for name in ("dice", "depth", "gradient", "normal")}
+    terms: dict[str, list[Tensor]] = defaultdict(list)
     total_weight = torch.zeros((), device=device)
     depths = resize(outputs.depth, truths[0].depth.shape)[:, 0]
     images = zip(outputs.kernels, outputs.mask_features, depths, truths, strict=True)
@@ -149,13 +168,15 @@ def batch_losses(
             scale = NOMINAL_DEPTH_M / float(np.median(truth.depth[known]))
             depth, true_depth, gap = depth * (scale / gap.mean().exp()), true_depth * scale, gap - gap.mean()
         terms["depth"].append((gap.square().mean() + 1e-12).sqrt())
+        if outputs.normal_map is not None:
+            terms["normal_map"].append(normal_map_loss(outputs.normal_map[index], truth))
         if recipe.normal_weight:
             has_normal = truth.normals.any(axis=1)
             groups = np.concatenate([truth.masks[has_normal], (truth.labelled & ~truth.masks.any(axis=0))[None]])
             arrays = truth.rays, truth.normals[has_normal], *draw_triplets(groups, rng)
             terms["normal"].append(normal_loss(depth, true_depth, *(torch.from_numpy(x).to(device) for x in arrays)))
     counts = {name: total_weight if name == "dice" else len(values) for name, values in terms.items()}
-    means = {name: torch.stack(values).sum() / counts[name] for name, values in terms.items() if values}
+    means = {name: torch.stack(values).sum() / counts[name] for name, values in terms.items()}
     return {"focal": focal_loss(outputs.logits, positive, quality) / (positive.sum() + 1), **means}
 
 

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from neuralplane.base.config import NormalsConfig
 from neuralplane.image_priors.backbone import PATCH, Backbone
@@ -29,6 +30,7 @@ class Outputs(NamedTuple):
     kernels: Tensor  # (B, N, C)
     mask_features: Tensor  # (B, C, h, w)
     depth: Tensor  # (B, 1, h', w')
+    normal_map: Tensor | None = None  # (B, 4, h, w) a unit normal that faces the camera, and its error in radians
 
 
 class PlaneRecNet(nn.Module):
@@ -43,6 +45,7 @@ class PlaneRecNet(nn.Module):
         self.depth_decoder = DepthDecoder(variant)
         self.inst_head = InstanceHead(variant)
         self.mask_head = MaskHead(variant)
+        self.normal_pred = nn.Conv2d(variant.stage_widths[0], 4, 3, padding=1) if variant.normal_map else None
         for name, module in self.named_modules():
             if isinstance(module, nn.Conv2d) and not name.startswith("backbone"):
                 nn.init.xavier_uniform_(module.weight)
@@ -55,7 +58,13 @@ class PlaneRecNet(nn.Module):
         levels = self.fpn(stages)
         logits, kernels = self.inst_head(levels)
         mask_features = self.mask_head(levels)
-        return Outputs(logits, kernels, mask_features, self.depth_decoder(stages, kernels, mask_features))
+        outputs = Outputs(logits, kernels, mask_features, self.depth_decoder(stages, kernels, mask_features))
+        if self.normal_pred is None:
+            return outputs
+        normals, error = self.normal_pred(functional.gelu(stages[0])).split(3, dim=1)
+        return outputs._replace(
+            normal_map=torch.cat([functional.normalize(normals), functional.softplus(error - 1)], 1)
+        )
 
 
 def input_size(variant: Variant, size: Size) -> Size:

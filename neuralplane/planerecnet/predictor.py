@@ -1,7 +1,7 @@
 """Images in; masks, depth and the planes fitted to that depth out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -26,6 +26,7 @@ class Prediction:
     soft_masks: np.ndarray  # (K, h, w)
     mask_threshold: float
     coarse_depth: np.ndarray  # in metres if the network is metric, or else with a median of 1
+    normal_map: np.ndarray | None = None  # (h, w, 4), as in `Outputs`
 
     def masks(self, size: Size) -> Iterator[np.ndarray]:
         """They may overlap."""
@@ -85,10 +86,13 @@ class Predictor:
 
     def read(self, outputs: Outputs, intrinsics: np.ndarray, size: Size) -> Prediction:
         """From the outputs for one image, of `size`."""
-        logits, kernels, mask_features, depths = (x[0] for x in outputs)
+        logits, kernels, mask_features, depths = (x[0] for x in outputs[:4])
         found = detect(logits, kernels, mask_features, self.network.variant, self.thresholds)
         soft_masks, scores = (x.cpu().numpy() for x in found)
         depth = depths[0].clamp(min=1e-6).cpu().numpy()
         depth = depth if self.network.metric else depth / np.median(depth)
         intrinsics = resize_intrinsics(intrinsics, size, depth.shape[::-1])
-        return fit_prediction(soft_masks, scores, depth, intrinsics, self.thresholds[0])
+        prediction = fit_prediction(soft_masks, scores, depth, intrinsics, self.thresholds[0])
+        if outputs.normal_map is None:
+            return prediction
+        return replace(prediction, normal_map=outputs.normal_map[0].permute(1, 2, 0).contiguous().cpu().numpy())

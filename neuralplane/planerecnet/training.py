@@ -106,7 +106,7 @@ def train(
 ) -> Path:
     """Train on `count` examples, saving to `out` every minute, and return the file of weights."""
     recipe = trainer.recipe
-    identity = repr((data_identity, trainer.network.variant.name, trainer.network.variant.attention, recipe, seed))
+    identity = repr((data_identity, trainer.network.variant, recipe, seed))
     if not overwrite and (out / STATE_NAME).exists():
         trainer.resume(out, identity)
     elif not overwrite and (out / WEIGHTS_NAME).exists():
@@ -118,7 +118,7 @@ def train(
         for name, value in trainer.learn(*load(batch_numbers(step, recipe.batch, count, seed), rng), rng).items():
             recent[name].append(value)
         if trainer.step == recipe.steps or time.monotonic() > saved_at + SAVE_EVERY_S:
-            if not recent:
+            if not recent or not all(x.isfinite().all() for x in trainer.result.buffers()):
                 raise NeuralPlaneError(
                     f"the loss is not finite at step {trainer.step}; train again with a lower --rate"
                 )

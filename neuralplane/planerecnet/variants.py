@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults are the authors'."""
+    """The defaults are the authors'. Each loss has the weight of its name."""
 
     steps: int = 125_000
     batch: int = 8
@@ -18,6 +18,12 @@ class Recipe:
     depth_weight: float = 5.0
     gradient_weight: float = 1.0  # Depth Gradient Segmentation
     normal_weight: float = 1.0  # Plane Surface Normal
+    normal_map_weight: float = 6.0  # only for a variant that has one
+
+    def with_batch(self, batch: int) -> "Recipe":
+        """As many images in all. Adam's rate grows with the batch, as the authors have it."""
+        rate = self.rate if self.muon else self.rate * batch / self.batch
+        return replace(self, batch=batch, steps=self.steps * self.batch // batch, rate=rate)
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,7 @@ class Variant:
     depth_zoom: int = 2  # the size of the depth map over that of the masks
     groups: int = 32
     attention: bool = True
+    normal_map: bool = False  # one more layer, for normals and their error, which a narrow decoder's depth blurs
     min_pixels: tuple[int, ...] = (8, 8, 16, 32)  # that a mask from each level must exceed
     # For masks and for scores, when evaluating and when predicting.
     evaluation_thresholds: tuple[float, float] = (0.15, 0.15)
@@ -59,6 +66,7 @@ SMALL = Variant(
     decoder_widths=(32, 24, 16),
     depth_zoom=1,
     groups=4,
+    normal_map=True,
     min_pixels=(8, 8, 8, 8),
     evaluation_thresholds=(0.5, 0.05),
     thresholds=(0.5, 0.3),
@@ -70,7 +78,7 @@ SMALL = Variant(
         inner_cells=True,
         feature_dropout=0.15,
         focal_weight=10,
-        normal_weight=10,
+        normal_weight=5,
     ),
 )
 VARIANTS = {variant.name: variant for variant in (SMALL, RESNET_50, RESNET_101)}

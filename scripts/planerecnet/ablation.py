@@ -38,11 +38,13 @@ class RememberingEncoder(Encoder):
 
 def variants(steps: int) -> dict[str, Variant]:
     full = replace(SMALL.recipe, steps=steps)
+    plain = replace(SMALL, attention=False, normal_map=False, recipe=full)
     return {
-        "baseline": replace(SMALL, attention=False, recipe=replace(full, gradient_weight=0, normal_weight=0)),
-        "dgs": replace(SMALL, attention=False, recipe=replace(full, normal_weight=0)),
-        "dgs-psn": replace(SMALL, attention=False, recipe=full),
-        "dgs-psn-attention": replace(SMALL, recipe=full),
+        "baseline": replace(plain, recipe=replace(full, gradient_weight=0, normal_weight=0)),
+        "dgs": replace(plain, recipe=replace(full, normal_weight=0)),
+        "dgs-psn": plain,
+        "dgs-psn-attention": replace(plain, attention=True),
+        "dgs-psn-attention-normals": replace(SMALL, recipe=full),
     }
 
 

@@ -1,0 +1,67 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from neuralplane.base.config import CaptureConfig, Config
+from neuralplane.capture.lens import turn_camera
+from neuralplane.capture.views import choose_views
+from neuralplane.planerecnet import front_end, network
+from neuralplane.planerecnet.checkpoints import load_network, save_network
+from neuralplane.planerecnet.network import PlaneRecNet
+from neuralplane.planerecnet.predictor import Predictor
+from neuralplane.planerecnet.variants import RESNET_50
+
+CPU = torch.device("cpu")
+
+
+def sideways(frame):
+    intrinsics, pose, (width, height) = turn_camera(frame.intrinsics, frame.world_from_camera, (320, 240), 1)
+    colour = np.ascontiguousarray(np.rot90(frame.read_colour()))
+    camera = {"intrinsics": intrinsics, "world_from_camera": pose, "width": width, "height": height}
+    return replace(frame, read_colour=lambda: colour, **camera)
+
+
+@pytest.fixture(scope="module")
+def mixed(small_capture):
+    """Filmed on its side, but for one frame, which is therefore padded."""
+    frames = small_capture.frames[::4]
+    return replace(small_capture, frames=(*map(sideways, frames[:-1]), frames[-1]))
+
+
+def test_sideways_and_padded_frames_get_the_rooms_normals_and_planes(showcase, mixed, monkeypatch):
+    monkeypatch.setattr(front_end, "UP_VIEWS", 2)
+    views = choose_views(mixed, CaptureConfig())
+    found, cameras = front_end.predict_priors_and_parts(views, Config(), CPU), views.cameras.shrunk()
+    assert found.priors.up[2] > 0.9 and not views.valid[-1, -5:].any() and not found.parts.labels[~views.valid].any()
+    for view, number in enumerate(views.frames):
+        truth = showcase.render(cameras.intrinsics[view], mixed.frames[number].world_from_camera, cameras.size)
+        error = np.arccos((found.priors.normals_camera[view] * truth.normals).sum(axis=2).clip(-1, 1))
+        assert np.degrees(np.median(error[views.valid[view]])) < 12
+        labels = found.parts.labels[view]
+        largest = labels == 1 + np.bincount(labels.ravel())[1:].argmax()
+        assert np.bincount(truth.plane_ids[largest] + 1).max() > 0.7 * largest.sum() > 0.07 * views.valid[view].sum()
+
+
+def test_without_a_normal_map_the_normals_come_from_the_depth(showcase, small_capture):
+    frame = small_capture.frames[4]
+    prediction = Predictor(load_network(), CPU)(frame.read_colour(), frame.intrinsics)
+    maps = front_end.view_maps(replace(prediction, normal_map=None), frame.intrinsics, (320, 240))
+    truth = showcase.render(frame.intrinsics, frame.world_from_camera, (320, 240))
+    assert np.median((maps[..., :3] * truth.normals).sum(axis=2)) > np.cos(np.radians(18))
+    assert np.allclose(maps[maps[..., 5] == 1, :3], prediction.normals[0])
+
+
+def test_a_resnet_serves_as_the_front_end_even_if_it_finds_no_plane(mixed, tmp_path, monkeypatch):
+    monkeypatch.setattr(front_end, "UP_VIEWS", 1)
+    monkeypatch.setattr(network, "LONG_SIDE", 64)
+    resnet = replace(RESNET_50, grids=(4, 4, 2, 2))  # the towers' cost does not fall with the image's size
+    monkeypatch.setattr("neuralplane.planerecnet.checkpoints.RESNET_50", resnet)
+    blind = PlaneRecNet(resnet)
+    torch.nn.init.constant_(blind.inst_head.cate_pred.bias, -100)
+    save_network(blind, tmp_path / "resnet.safetensors")
+    config = Config().with_setting("planerecnet.weights", str(tmp_path / "resnet.safetensors"))
+    found = front_end.predict_priors_and_parts(choose_views(mixed, CaptureConfig()), config, CPU)
+    np.testing.assert_allclose(np.linalg.norm(found.priors.normals_camera, axis=3), 1, atol=1e-2)
+    assert np.isfinite(found.priors.log_depth).all() and not found.parts.labels.any()
