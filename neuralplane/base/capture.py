@@ -40,7 +40,9 @@ class Capture:
     source: Path | None = None
     dropped: tuple[Dropped, ...] = ()
     notes: tuple[str, ...] = ()  # choices that the reader made and the user should hear of
+    is_video: bool = False  # then the frames are quick to read only in order
     depth_fingerprint: Callable[[], str] = str  # changes when the depth does; opens the depth files, so call it late
+    recovered: bool = False  # whether the poses are our own, from structure from motion
 
     def camera_path(self) -> CameraPath:
         rows = ((x.name, (x.width, x.height), x.intrinsics, x.world_from_camera) for x in self.frames)

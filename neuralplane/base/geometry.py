@@ -8,9 +8,14 @@ A plane is (n, d) with n·x + d = 0, where the unit normal n points to the side 
 import numpy as np
 
 
+def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Along the last axis. NumPy's `sum` is several times slower over so short an axis."""
+    return np.einsum("...i,...i->...", first, second)
+
+
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Scale along the last axis to length 1. Zero vectors stay zero."""
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-12)
+    return vectors / np.maximum(np.sqrt(dot(vectors, vectors)), 1e-12)[..., None]
 
 
 def transform(target_from_source: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -25,8 +30,9 @@ def resize_intrinsics(intrinsics: np.ndarray, size: tuple[int, int], new_size: t
 
 def pixel_rays(intrinsics: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """The point at depth 1 behind each pixel, (height, width, 3), in the camera's frame."""
-    u, v = np.meshgrid(np.arange(size[0]), np.arange(size[1]))
-    return (np.dstack([u, v, np.ones_like(u)]) @ np.linalg.inv(intrinsics).T).astype(np.float32)
+    by_column, by_row, corner = np.linalg.inv(intrinsics).T
+    columns, rows = np.outer(np.arange(size[0]), by_column), np.outer(np.arange(size[1]), by_row) + corner
+    return columns.astype(np.float32) + np.tile(rows.astype(np.float32), size[0]).reshape(size[1], size[0], 3)
 
 
 def project(intrinsics: np.ndarray, world_from_camera: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

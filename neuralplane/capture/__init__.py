@@ -26,7 +26,7 @@ class FoundCapture:
 
         description = recover_cameras(self.surveyed, self.fingerprint, work_dir)
         # That the cameras were recovered from reduced, upright copies is nothing for the user to check.
-        return replace(survey(description).capture(self.fingerprint), notes=tuple(description.notes))
+        return replace(survey(description).capture(self.fingerprint), notes=tuple(description.notes), recovered=True)
 
 
 def find_capture(path: str | Path) -> FoundCapture:

@@ -48,8 +48,9 @@ class Survey:
         depths = tuple(usable.shot.depth for usable in self.usable)
         told = self.description
         depth_fingerprint = partial(_depth_fingerprint, depths)
+        remarks = self.dropped, self.notes
         return Capture(
-            frames, told.format, fingerprint, told.metric, told.source, self.dropped, self.notes, depth_fingerprint
+            frames, told.format, fingerprint, told.metric, told.source, *remarks, told.is_video, depth_fingerprint
         )
 
 

@@ -10,7 +10,7 @@ from neuralplane.base.capture import Capture, Frame
 from neuralplane.base.config import CaptureConfig
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.geometry import resize_intrinsics
-from neuralplane.base.progress import track
+from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import MAP_STRIDE, Cameras, Views
 from neuralplane.capture.keyframes import guess_scale, keyframe_candidates, sharpness
 
@@ -51,7 +51,7 @@ def to_map(values: np.ndarray, frame: Frame, size: Size, interpolation: int) -> 
 def _black_border(image: np.ndarray) -> np.ndarray:
     """Undistorted images are black along their rim. Those edges stay put as the camera moves, and would be matched."""
     rim = max(image.shape) // 40
-    black = image.max(axis=2) < 8
+    black = cv2.inRange(image, np.zeros(3), np.full(3, 7.0)) > 0
     black[rim:-rim, rim:-rim] = False
     return black
 
@@ -74,16 +74,19 @@ def choose_views(capture: Capture, config: CaptureConfig) -> Views:
     if len(groups) < 3:
         raise NeuralPlaneError("the camera hardly moves in this capture; film while walking through the room")
     size = working_size(frames, min(config.max_pixels, FULL_SIZE_VIEWS * config.max_pixels // len(groups)))
-    kept, broken = [], []
-    for group in track(groups, "keyframes"):
+    faults: dict[int, str] = {}
+
+    def sharpest(group: list[int]) -> _Keyframe | None:
         readable = []
         for number in group:
             try:
                 readable.append(_read(frames[number], number, size))
             except NeuralPlaneError as error:
-                broken.append(str(error))
-        if readable:
-            kept.append(max(readable, key=lambda keyframe: sharpness(keyframe.image)))
+                faults[number] = str(error)
+        return max(readable, key=lambda keyframe: sharpness(keyframe.image), default=None)
+
+    kept = list(filter(None, parallel_map(sharpest, groups, "keyframes", workers=1 if capture.is_video else None)))
+    broken = [faults[number] for number in sorted(faults)]
     if len(kept) < 3:
         raise NeuralPlaneError(f"fewer than three keyframes could be read; the first fault was: {broken[0]}")
 

@@ -15,9 +15,12 @@ COMMANDS = [
     "reconstruct",
     "demo",
     "inspect",
+    "export",
+    "view",
     "evaluate",
     "ground-truth",
     "benchmark",
+    "planerecnet",
 ]
 
 

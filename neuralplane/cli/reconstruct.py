@@ -1,4 +1,4 @@
-"""Reconstruct the planes of a capture. OUT gets planes.ply, planes.json and run.json.
+"""Reconstruct the planes of a capture. OUT gets planes.ply, planes.json, report.html and run.json.
 
 Finished stages are kept in OUT: the same command resumes, and a changed setting reruns only what depends on it.
 
@@ -46,7 +46,7 @@ def reconstruct_and_summarise(capture: "Capture | Path", arguments: argparse.Nam
     extent = f"roughly {area:.0f} m² (the scale is an estimate)" if estimated else f"{area:.1f} m²"
     frames = f"{run.keyframes} of {run.frames} frames"
     print(f"{len(plane_map.planes)} planes, {extent}, from {frames} in {run.total_seconds:.0f} s")
-    print(f"wrote planes.ply, planes.json and run.json to {arguments.out}")
+    print(f"wrote planes.ply, planes.json and run.json to {arguments.out}; open report.html there to see the map")
     return plane_map
 
 

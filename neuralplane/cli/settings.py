@@ -10,6 +10,7 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--preset", default="default", metavar="NAME", help=f"one of: {', '.join(preset_names())}")
     group.add_argument("--config", metavar="FILE", help="a TOML file of settings, applied over the preset")
     group.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="one setting; may be repeated")
+    group.add_argument("--front-end", choices=("sam", "planerecnet"), help="what finds planes in each frame (sam)")
     group.add_argument("--use-depth", action="store_true", help="take the capture's depth maps as evidence")
     group.add_argument("--normals", metavar="PATH", help="a folder of normal maps, or a MoGe-2 ONNX file")
     group.add_argument(
@@ -23,6 +24,7 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
 def read_settings(arguments: argparse.Namespace) -> Config:
     flags = {
         "dense.use_depth": arguments.use_depth or None,
+        "planerecnet.enabled": arguments.front_end and arguments.front_end == "planerecnet",
         "normals.source": arguments.normals,
         "capture.metres_per_unit": arguments.metres_per_unit,
     }

@@ -17,9 +17,6 @@ def bearings(cameras: Cameras, view: int | np.ndarray, pixels: np.ndarray) -> np
 
 def ray_gap(first: np.ndarray, second: np.ndarray, baseline: np.ndarray) -> np.ndarray:
     """The angle by which `second` misses the arc of directions from which a point along `first` could be seen."""
-    direct = np.linalg.norm(first - second, axis=1)
-    if not baseline.any():
-        return direct
     normal = unit(np.cross(first, baseline))
-    in_front = (np.cross(second, first) * normal).sum(axis=1) > 0
-    return np.where(in_front, np.abs((second * normal).sum(axis=1)), direct)
+    in_front = (np.cross(second, first) * normal).sum(axis=1) > 0  # never, without a baseline
+    return np.where(in_front, np.abs((second * normal).sum(axis=1)), np.linalg.norm(first - second, axis=1))

@@ -2,27 +2,43 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.records import Cameras, Views
+from neuralplane.base.sift import Features
 from neuralplane.keypoints.epipolar import bearings, ray_gap
-from neuralplane.keypoints.matching import Features, Pair
+from neuralplane.keypoints.matching import Pair
 
 OPENGL_AXES = np.diag([1.0, -1, -1, 1])
 SUSPECT_DEG = 0.25  # good trackers miss by less
 HOPELESS_DEG = 2.5  # more than refinement can take back
 MIN_PARALLAX_DEG = 0.12
+PER_PAIR = 25
 
 
-def _misfit_deg(features: list[Features], pairs: list[Pair], cameras: Cameras) -> float:
-    gaps = []
+class Sample(NamedTuple):
+    """`PER_PAIR` matches of each pair, with both their ends."""
+
+    view: np.ndarray  # (2, n)
+    pixel: np.ndarray  # (2, n, 2)
+
+
+def _sample(features: list[Features], pairs: list[Pair]) -> Sample:
+    view = np.array([pair[:2] for pair in pairs]).T.repeat(PER_PAIR, axis=1)
+    pixels = []
     for first, second, matches in pairs:
-        a = bearings(cameras, first, features[first].pixels[matches[:, 0]])
-        b = bearings(cameras, second, features[second].pixels[matches[:, 1]])
-        gaps.append(np.median(ray_gap(a, b, cameras.centres[second] - cameras.centres[first])))
-    return float(np.degrees(np.median(gaps)))
+        a, b = matches[np.arange(PER_PAIR) * len(matches) // PER_PAIR].T
+        pixels.append([features[first].pixels[a], features[second].pixels[b]])
+    return Sample(view, np.concatenate(pixels, axis=1))
+
+
+def _misfit_deg(sample: Sample, cameras: Cameras) -> float:
+    a, b = (bearings(cameras, view, pixel) for view, pixel in zip(*sample, strict=True))
+    gaps = ray_gap(a, b, cameras.centres[sample.view[1]] - cameras.centres[sample.view[0]])
+    return float(np.degrees(np.median(np.median(gaps.reshape(-1, PER_PAIR), axis=1))))
 
 
 def _parallax_deg(features: list[Features], pair: Pair, cameras: Cameras) -> float:
@@ -60,10 +76,10 @@ def check_poses(features: list[Features], pairs: list[Pair], views: Views, captu
         len(pairs) >= 3 and np.quantile(parallax, 0.8) < MIN_PARALLAX_DEG
     ):
         raise NeuralPlaneError("the camera only rotates, so depth cannot be measured; film while walking sideways")
-    if len(pairs) < 3 or (misfit := _misfit_deg(features, pairs, cameras)) < SUSPECT_DEG:
+    if len(pairs) < 3 or (misfit := _misfit_deg(sample := _sample(features, pairs), cameras)) < SUSPECT_DEG:
         return
     best, fault = min(
-        (_misfit_deg(features, pairs, replace(cameras, world_from_camera=poses)), fault)
+        (_misfit_deg(sample, replace(cameras, world_from_camera=poses)), fault)
         for poses, fault in _misreadings(capture_poses, views.frames)
     )
     if best < min(0.5 * misfit, HOPELESS_DEG):

@@ -8,8 +8,9 @@ from scipy.sparse.csgraph import connected_components
 
 from neuralplane.base.geometry import distort
 from neuralplane.base.records import Cameras, Keypoints
+from neuralplane.base.sift import Features
 from neuralplane.keypoints.epipolar import bearings, ray_gap
-from neuralplane.keypoints.matching import Features, Pair
+from neuralplane.keypoints.matching import Pair
 
 
 def sum_by(index: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:

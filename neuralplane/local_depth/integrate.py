@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.linalg import solveh_banded
+
+from neuralplane.base.geometry import dot
+from neuralplane.local_depth.grid_solver import solve_grid
 
 OCCLUSION_SLOPE = 2.2  # log depth per radian, beyond what the normals explain, at which an occlusion is likely
 COLOUR_EDGE = 20.0  # levels of difference at which two neighbours are half as bound
@@ -27,17 +29,16 @@ def expected_slopes(
 
     def along(axis: int) -> Slopes:
         n, r, t, guess, c = (np.moveaxis(x, axis, 0) for x in (normals, rays, trust, log_depth, colour))
-        middle = (r[1:] + r[:-1]) / 2
-        facing = -(n * r).sum(axis=2)
+        middle, step, edge = (r[1:] + r[:-1]) / 2, r[1:] - r[:-1], c[1:] - c[:-1]
+        facing = -dot(n, r)
         # Each pixel's plane holds up to the border between the two; a ray along a plane has no finite depth.
-        first = np.log(facing[:-1].clip(0.08) / (-(n[:-1] * middle).sum(axis=2)).clip(0.08))
-        second = np.log((-(n[1:] * middle).sum(axis=2)).clip(0.08) / facing[1:].clip(0.08))
+        first = np.log(facing[:-1].clip(0.08) / (-dot(n[:-1], middle)).clip(0.08))
+        second = np.log((-dot(n[1:], middle)).clip(0.08) / facing[1:].clip(0.08))
         change, predicted = first + second, guess[1:] - guess[:-1]
         # Normals say nothing of occlusion. It shows where the network's depth changes faster than they allow.
-        excess = (predicted - change) / np.linalg.norm(r[1:] - r[:-1], axis=2)
+        excess = (predicted - change) / np.sqrt(dot(step, step))
         smooth = 1 / (1 + (excess / OCCLUSION_SLOPE) ** 2) ** 2
-        edge = np.linalg.norm(c[1:] - c[:-1], axis=2)
-        weight = np.minimum(t[1:], t[:-1]) * (smooth + 0.003) / (1 + (edge / COLOUR_EDGE) ** 2)
+        weight = np.minimum(t[1:], t[:-1]) * (smooth + 0.003) / (1 + dot(edge, edge) / COLOUR_EDGE**2)
         change = change + (1 - smooth) * (excess**2 > OCCLUSION_SLOPE**2) * (predicted - change)
         return Slopes(np.moveaxis(change, 0, axis), np.moveaxis(weight, 0, axis))
 
@@ -45,19 +46,12 @@ def expected_slopes(
 
 
 def _solve(down: Slopes, right: Slopes, weight: np.ndarray, weighted_target: np.ndarray) -> np.ndarray:
-    height, width = weight.shape
-    if width > height:  # the band is as wide as a row
-        return _solve(Slopes(*(x.T for x in right)), Slopes(*(x.T for x in down)), weight.T, weighted_target.T).T
-    diagonal, below, beside, load = weight.astype(float), *np.zeros((2, height, width)), weighted_target.astype(float)
-    below[:-1], beside[:, :-1] = down.weight, right.weight
+    load = weighted_target.astype(float)
     for slopes, first, second in ((down, np.s_[:-1], np.s_[1:]), (right, np.s_[:, :-1], np.s_[:, 1:])):
-        diagonal[first] += slopes.weight
-        diagonal[second] += slopes.weight
-        load[first] -= slopes.weight * slopes.change
-        load[second] += slopes.weight * slopes.change
-    band = np.zeros((width + 1, height * width), order="F")
-    band[0], band[1], band[width] = diagonal.ravel(), -beside.ravel(), -below.ravel()
-    return solveh_banded(band, load.ravel(), overwrite_ab=True, lower=True, check_finite=False).reshape(height, width)
+        pull = slopes.weight * slopes.change
+        load[first] -= pull
+        load[second] += pull
+    return solve_grid(down.weight, right.weight, weight, load)
 
 
 def integrate(slopes: tuple[Slopes, Slopes], matched: np.ndarray, weight: np.ndarray, prior: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from neuralplane.base.geometry import project, unit
+from neuralplane.base.geometry import dot, project, unit
 from neuralplane.base.records import Cameras
 
 
@@ -21,7 +21,7 @@ def _usefulness(cameras: Cameras, depths: np.ndarray, view: int, points: np.ndar
     inside = (u >= 0) & (u < cameras.size[0]) & (v >= 0) & (v < cameras.size[1])
     clear = depths[np.arange(len(cameras))[:, None], v * inside, u * inside] > 0.8 * z
     rays = unit(relative)
-    angle = np.degrees(np.arccos((rays * rays[view]).sum(axis=2).clip(-1, 1)))
+    angle = np.degrees(np.arccos(dot(rays, rays[view]).clip(-1, 1)))
     by_angle = np.interp(angle, [0.5, 8, 20, 50], [0, 1, 1, 0])
     return inside * np.where(clear, 1, 0.1) * by_angle * np.minimum(z / z[view], z[view] / z)
 

@@ -9,6 +9,16 @@ from neuralplane.base.geometry import closeness, fit_plane, unit
 from neuralplane.local_planes.segments import weighted_mode
 
 
+class Maps(NamedTuple):
+    """Of the pixels in a segment's box."""
+
+    normals: np.ndarray
+    rays: np.ndarray
+    matched: np.ndarray
+    weight: np.ndarray
+    filled: np.ndarray
+
+
 class LocalPlane(NamedTuple):
     normal: np.ndarray
     distance: float  # from the camera
@@ -29,19 +39,12 @@ def _fit_to_matches(points: np.ndarray, weight: np.ndarray, normal: np.ndarray, 
     return fitted if better and spread > 4 * tolerance and fitted @ normal > 0.85 else normal
 
 
-def place(
-    mask: np.ndarray,
-    normals: np.ndarray,
-    rays: np.ndarray,
-    matched: np.ndarray,
-    weight: np.ndarray,
-    filled: np.ndarray,
-    tolerance: float,
-) -> LocalPlane:
+def place(mask: np.ndarray, maps: Maps, tolerance: float) -> LocalPlane:
+    normals, rays, matched, weight, filled = maps
     normal = unit(np.median(normals[mask], axis=0))
     integrated = float(np.median(-(rays[mask] @ normal) * filled[mask]))
     # A window at the rim may have matched the edge of whatever stands in front.
-    inner = cv2.erode(mask.astype(np.uint8), np.ones((5, 5), np.uint8))
+    inner = cv2.erode(mask.astype(np.uint8), np.ones((5, 5), np.uint8), borderValue=0)
     found = mask & (weight > 0)
     if found.sum() < 3:
         return LocalPlane(normal, integrated, 0, 0)

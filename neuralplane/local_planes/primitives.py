@@ -5,7 +5,7 @@ import numpy as np
 from neuralplane.base.config import PrimitivesConfig
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import DenseDepth, Parts, Primitives
-from neuralplane.local_planes.offsets import LocalPlane, place
+from neuralplane.local_planes.offsets import LocalPlane, Maps, place
 from neuralplane.local_planes.segments import cluster_normals, find_segments
 
 MIN_FACING = 0.1  # a plane seen more edge-on than this cosine has no usable depth
@@ -28,13 +28,12 @@ def find_primitives(
         clusters, part = cluster_normals(normals, usable, seed), parts.labels[view]
         tolerance = dense.tolerance(depth)
         found: list[LocalPlane] = []
-        for mask in find_segments(normals, rays * depth[..., None], 2 * tolerance, clusters, part.clip(0), min_pixels):
-            plane = place(
-                mask, normals, rays, dense.matched[view], dense.weight[view], depth, float(np.median(tolerance[mask]))
-            )
-            mask &= rays @ plane.normal < -MIN_FACING / 2
+        points, maps = rays * depth[..., None], (normals, rays, dense.matched[view], dense.weight[view], depth)
+        for box, mask in find_segments(normals, points, 2 * tolerance, clusters, part.clip(0), min_pixels):
+            plane = place(mask, Maps(*(x[box] for x in maps)), float(np.median(tolerance[box][mask])))
+            mask &= rays[box] @ plane.normal < -MIN_FACING / 2
             if plane.distance > 0.05 and mask.sum() >= min_pixels:
-                labels[view][mask] = len(found)
+                labels[view][box][mask] = len(found)
                 found.append(plane)
         return found
 

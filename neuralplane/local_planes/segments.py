@@ -1,6 +1,7 @@
 """Planar segments of one view: pixels that share a normal cluster, a SAM part and a distance from the camera."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -30,20 +31,32 @@ def cluster_normals(normals: np.ndarray, usable: np.ndarray, seed: int) -> np.nd
     return np.where(usable & (dots.max(axis=2) > MEMBER_COS), dots.argmax(axis=2), -1)
 
 
-def _pieces(mask: np.ndarray, min_pixels: float) -> Iterator[np.ndarray]:
-    opened = cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(opened, connectivity=4)
-    return (labels == piece for piece in range(1, count) if stats[piece, cv2.CC_STAT_AREA] >= min_pixels)
+class Segment(NamedTuple):
+    box: tuple[slice, slice]  # of the map
+    mask: np.ndarray  # within the box
+
+
+def _pieces(mask: np.ndarray, top: int, left: int, min_pixels: float) -> Iterator[Segment]:
+    """The connected parts of a mask whose corner is at (`top`, `left`), without their thin limbs."""
+    if np.count_nonzero(mask) < min_pixels:
+        return
+    opened = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8), borderValue=0)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(opened, connectivity=4)
+    for piece, (x, y, width, height, area) in enumerate(stats.tolist()):
+        if piece and area >= min_pixels:
+            box = np.s_[top + y : top + y + height, left + x : left + x + width]
+            yield Segment(box, labels[y : y + height, x : x + width] == piece)
 
 
 def weighted_mode(values: np.ndarray, weights: np.ndarray, tolerance: float) -> float:
     """The mean of the heaviest run of values that lie within `tolerance` of its middle."""
     order = np.argsort(values)
     values, weights = values[order], weights[order]
-    total = np.r_[0, np.cumsum(weights)]
+    total = np.concatenate([[0], weights.cumsum()])
     ends = np.searchsorted(values, values + 2 * tolerance, side="right")
     first = int((total[ends] - total[:-1]).argmax())
-    return float(np.average(values[first : ends[first]], weights=weights[first : ends[first]]))
+    run = np.s_[first : ends[first]]
+    return float(values[run] @ weights[run] / weights[run].sum())
 
 
 def find_segments(
@@ -53,19 +66,19 @@ def find_segments(
     clusters: np.ndarray,
     parts: np.ndarray,
     min_pixels: float,
-) -> Iterator[np.ndarray]:
-    """Masks that do not overlap. `points` are relative to the camera, in the frame of `normals`."""
+) -> Iterator[Segment]:
+    """Segments that do not overlap. `points` are relative to the camera, in the frame of `normals`."""
     keys = np.where(clusters >= 0, parts.astype(int) * CLUSTERS + clusters, -1)
     values, counts = np.unique(keys[keys >= 0], return_counts=True)
-    pending = [piece for key in values[counts >= min_pixels] for piece in _pieces(keys == key, min_pixels)]
+    pending = [piece for key in values[counts >= min_pixels] for piece in _pieces(keys == key, 0, 0, min_pixels)]
     while pending:
-        region = pending.pop()
+        box, region = pending.pop()
         # Parallel surfaces, such as a table and the floor behind it, touch in the image and share a normal.
-        distance = points[region] @ unit(normals[region].mean(axis=0))
-        tolerance = tolerances[region]
+        distance = points[box][region] @ unit(normals[box][region].mean(axis=0))
+        tolerance = tolerances[box][region]
         level = weighted_mode(distance[::3], np.ones(len(distance[::3])), float(np.median(tolerance)))
         near = np.zeros_like(region)
         near[region] = np.abs(distance - level) < tolerance
-        yield from _pieces(near, min_pixels)
+        yield from _pieces(near, box[0].start, box[1].start, min_pixels)
         if near.any():
-            pending += _pieces(region & ~near, min_pixels)
+            pending += _pieces(region & ~near, box[0].start, box[1].start, min_pixels)

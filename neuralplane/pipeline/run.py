@@ -71,12 +71,18 @@ def finish_run(
     capture: Capture, reconstruction: "Reconstruction", config: Config, store: Store, device: str, seed: int
 ) -> tuple[PlaneMap, Run]:
     """Draw the map and, if the store has a folder, write the results there."""
+    from neuralplane.pipeline.saved import save_reconstruction
+    from neuralplane.report import write_report
+
     with store.timing("map"):
         plane_map, views = reconstruction.to_map(config.map, seed), reconstruction.views
     dropped = [f"{frame.name}: {frame.reason}" for frame in capture.dropped] + views.broken.tolist()
     if store.folder:
         with store.timing("results"):
             plane_map.save(store.folder)
+            save_reconstruction(store.folder, reconstruction, config.map, seed)
+            title = (capture.source or store.folder).resolve().name
+            write_report(store.folder / "report.html", plane_map, reconstruction, title, [*capture.notes, *dropped])
     run = Run(
         version=__version__,
         settings=config,

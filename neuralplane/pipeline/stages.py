@@ -8,7 +8,17 @@ import torch
 from neuralplane import __version__
 from neuralplane.base.capture import Capture
 from neuralplane.base.config import Config
-from neuralplane.base.records import CameraPath, DenseDepth, ImagePriors, Keypoints, Parts, Primitives, Surface, Views
+from neuralplane.base.records import (
+    CameraPath,
+    DenseDepth,
+    ImagePriors,
+    Keypoints,
+    Parts,
+    Primitives,
+    PriorsAndParts,
+    Surface,
+    Views,
+)
 from neuralplane.capture.views import choose_views, read_sensor_depth
 from neuralplane.image_priors.predict import predict_priors
 from neuralplane.image_priors.supplied import source_fingerprint
@@ -41,6 +51,22 @@ class Prepared:
         return Reconstruction(self.path, self.views, self.dense, self.parts, surface, self.up, *scale)
 
 
+def _front_end(
+    views: Views, views_key: str, config: Config, store: Store, device: torch.device
+) -> tuple[str, ImagePriors, Parts]:
+    """Normals and masks, and the key of the normals. No later stage knows which networks made them."""
+    if config.planerecnet.enabled:
+        from neuralplane.planerecnet.front_end import predict_priors_and_parts
+
+        key = digest(views_key, config.normals, config.planerecnet, source_fingerprint(config.planerecnet.weights))
+        both = store.stage("planerecnet", key, PriorsAndParts, lambda: predict_priors_and_parts(views, config, device))
+        return key, both.priors, both.parts
+    key = digest(views_key, config.normals, source_fingerprint(config.normals.source))
+    priors = store.stage("normals", key, ImagePriors, lambda: predict_priors(views, config.normals, device))
+    parts_key = digest(key, config.sam, source_fingerprint(config.sam.model))
+    return key, priors, store.stage("masks", parts_key, Parts, lambda: find_parts(views, priors, config.sam, device))
+
+
 def prepare(capture: Capture, config: Config, store: Store, device: torch.device, seed: int) -> Prepared:
     views_key = digest(__version__, code_fingerprint(), capture.fingerprint, capture.metric, config.capture)
     views = store.stage("views", views_key, Views, lambda: choose_views(capture, config.capture))
@@ -51,27 +77,25 @@ def prepare(capture: Capture, config: Config, store: Store, device: torch.device
     # A depth sensor's maps were tracked with the given poses, and agree with those.
     matching = replace(config.keypoints, refine_poses=config.keypoints.refine_poses and sensor is None)
     keypoints_key = digest(views_key, matching)
-    keypoints = store.stage("keypoints", keypoints_key, Keypoints, lambda: find_keypoints(views, poses, matching))
+    keypoints = store.stage(
+        "keypoints", keypoints_key, Keypoints, lambda: find_keypoints(views, poses, matching, capture.recovered)
+    )
 
-    priors_key = digest(views_key, config.normals, source_fingerprint(config.normals.source))
-    priors = store.stage("normals", priors_key, ImagePriors, lambda: predict_priors(views, config.normals, device))
+    priors_key, priors, parts = _front_end(views, views_key, config, store, device)
 
-    if config.normals.source:
-        check_normals(views, priors, keypoints, config.dense)
+    def estimate() -> DenseDepth:
+        if config.normals.source:
+            check_normals(views, priors, keypoints, config.dense)
+        return estimate_depth(views, priors, keypoints, sensor, config.dense)
 
     key = digest(keypoints_key, priors_key, config.dense, sensor is not None and capture.depth_fingerprint())
-    dense = store.stage(
-        "depth", key, DenseDepth, lambda: estimate_depth(views, priors, keypoints, sensor, config.dense)
-    )
+    dense = store.stage("depth", key, DenseDepth, estimate)
 
     up, measured = refine_up(priors.up, dense), capture.metric or config.capture.metres_per_unit > 0
     scale = 1.0 if measured else estimate_scale(dense, up)
     dense = dense.scaled(scale)
 
-    parts_key = digest(priors_key, config.sam, source_fingerprint(config.sam.model))
-    parts = store.stage("masks", parts_key, Parts, lambda: find_parts(views, priors, config.sam, device))
-
-    key = digest(key, parts_key, config.primitives, seed)
+    key = digest(key, config.sam, source_fingerprint(config.sam.model), config.primitives, seed)
     primitives = store.stage(
         "primitives", key, Primitives, lambda: find_primitives(dense, parts, views.valid, config.primitives, seed)
     )

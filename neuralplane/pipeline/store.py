@@ -17,7 +17,7 @@ from neuralplane.base.files import atomic_file, write_atomically
 from neuralplane.base.progress import report
 
 Record = TypeVar("Record")
-RESULTS = "planes.ply", "planes.json", "run.json"
+RESULTS = "planes.ply", "planes.json", "run.json", "report.html", "reconstruction.npz"
 OWNER = "stages/capture.txt"
 
 

@@ -261,7 +261,7 @@ class TestTransforms:
         ("change", "message"),
         [
             ({"camera_model": "EQUIRECTANGULAR"}, "unsupported camera"),
-            ({"fl_x": None, "fl_y": None}, "no focal length"),
+            ({"fl_y": None}, "'fl_y' is null"),
             ({"cx": "middle"}, "not a usable number"),
             ({"frames": {}}, "no list of 'frames'"),
             ({"frames": [3]}, "no 'file_path'"),

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.geometry import pixel_rays, unit
 from neuralplane.local_depth.directions import measured_directions, snap
+from neuralplane.local_depth.grid_solver import solve_grid
 from neuralplane.local_depth.integrate import expected_slopes, integrate
 from neuralplane.local_depth.matches import WIDE, match_densely
 from neuralplane.local_depth.normal_check import check_axes
@@ -64,3 +65,16 @@ def test_normals_in_other_axes_are_refused_with_the_fix(change, fix):
     check_axes(supplied, measured)
     with pytest.raises(NeuralPlaneError, match=f"by \\({fix}\\)"):
         check_axes(supplied @ change, measured)
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(height=st.integers(1, 24), width=st.integers(1, 24), seed=st.integers(0, 999))
+def test_the_grid_solver_agrees_with_a_dense_one(height, width, seed):
+    rng, index = np.random.default_rng(seed), np.arange(height * width).reshape(height, width)
+    down, right = rng.random((height - 1, width)) ** 8, rng.random((height, width - 1)) ** 8
+    weight, load = 1e-5 + rng.random((height, width)) ** 30, rng.normal(size=(height, width))
+    bonds = np.zeros((index.size, index.size))
+    bonds[index[:-1], index[1:]], bonds[index[:, :-1], index[:, 1:]] = down, right
+    bonds += bonds.T
+    expected = np.linalg.solve(np.diag(bonds.sum(axis=1) + weight.ravel()) - bonds, load.ravel())
+    assert solve_grid(down, right, weight, load).ravel() == pytest.approx(expected, rel=1e-6, abs=1e-6)

@@ -50,7 +50,14 @@ def describe(found: Path) -> Description:
     if not any(shot.mask for shot in shots):
         notes.append(f"{folder} has no masks, so anonymised areas are used like any other")
     return Description(
-        "ScanNet++ iPhone", found, shots, True, notes=notes, calibrated_as_stored=True, usual_sizes=[(1920, 1440)]
+        "ScanNet++ iPhone",
+        found,
+        shots,
+        True,
+        notes=notes,
+        is_video=True,
+        calibrated_as_stored=True,
+        usual_sizes=[(1920, 1440)],
     )
 
 

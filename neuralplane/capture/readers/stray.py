@@ -54,7 +54,15 @@ def describe(folder: Path) -> Description:
     unposed = set(range(lost, len(video) + lost)) - {row["frame"] for row in rows}
     dropped = [Dropped(frame_name(index), NO_POSE) for index in unposed]
     return Description(
-        "Stray Scanner", folder, shots, True, dropped, notes, calibrated_as_stored=True, usual_sizes=[(1920, 1440)]
+        "Stray Scanner",
+        folder,
+        shots,
+        True,
+        dropped,
+        notes,
+        is_video=True,
+        calibrated_as_stored=True,
+        usual_sizes=[(1920, 1440)],
     )
 
 

@@ -1,26 +1,31 @@
-"""pycolmap's features, matching and global mapper, set for speed and for the same result every time."""
+"""Matches, and pycolmap's global mapper, set for speed and for the same result every time."""
 
 from collections.abc import Sequence
+from copy import copy
 from pathlib import Path
 
 import numpy as np
 import pycolmap
+from PIL import Image
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from neuralplane.base.parallel import core_count
+from neuralplane.base.parallel import core_count, parallel_map
+from neuralplane.base.sift import Features, find_sift, match_pair
 from neuralplane.capture.sfm.pairs import choose_pairs
 from neuralplane.capture.sfm.thinning import Reduced
 
 SEED = 0
 FEATURES = 1200
-TRACKS_PER_IMAGE = 300
+TRACKS_PER_IMAGE = 200
 MIN_SHARED_POINTS = 8
+IMAGES_PER_PRINCIPAL_POINT = 50
+MAX_OFF_CENTRE = 0.04  # of the diagonal
 USUAL_FOCAL_LENGTH = 0.8  # of a phone's main camera, in image widths; the mapper refines it
 DIAGONAL_35MM = 43.27
 
 
-def find_features(images: Sequence[Reduced], database: Path) -> None:
+def add_images(images: Sequence[Reduced], database: Path) -> None:
     """Images of one size and one focal length share a camera."""
     cameras: dict[tuple, int] = {}
     pycolmap.Database.open(database).close()
@@ -36,30 +41,26 @@ def find_features(images: Sequence[Reduced], database: Path) -> None:
         # One at a time, so that the ids follow the order of the images and not that of the threads.
         pycolmap.import_images(database, folder, pycolmap.CameraMode.SINGLE, [image.file.name], reader)
 
-    options = pycolmap.FeatureExtractionOptions(num_threads=core_count())
-    options.sift.max_num_features = FEATURES
-    options.sift.peak_threshold = 0.0005  # painted walls have little contrast
-    options.sift.max_num_orientations = 1
-    options.sift.first_octave = 0 if max(images[0].size) > 640 else -1  # a small image is enlarged first
-    names = [image.file.name for image in images]
-    pycolmap.extract_features(database, folder, names, extraction_options=options, device=pycolmap.Device.cpu)
 
+def match_images(images: Sequence[Reduced], database: Path, alike: int) -> None:
+    """Fill the database that `add_images` made, in which the images count from 1."""
 
-def match_features(database: Path, alike: int) -> None:
+    def extract(image: Reduced) -> Features:
+        return find_sift(np.array(Image.open(image.file).convert("L")), FEATURES)
+
+    features = parallel_map(extract, images, "features")
+    pairs = choose_pairs([found.descriptors for found in features], alike)
+    matched = parallel_map(lambda pair: match_pair(features[pair[0]], features[pair[1]]), pairs, "matches")
     with pycolmap.Database.open(database) as opened:
-        images = sorted(opened.read_all_images(), key=lambda image: image.name)
-        descriptors = [np.array(opened.read_descriptors(image.image_id).data).reshape(-1, 128) for image in images]
-    listing = database.with_name("pairs.txt")
-    listing.write_text("".join(f"{images[a].name} {images[b].name}\n" for a, b in choose_pairs(descriptors, alike)))
+        for number, found in enumerate(features, 1):
+            opened.write_keypoints(number, (found.pixels + 0.5).astype(np.float32))  # COLMAP's centres are at 0.5
+        for (first, second), matches in zip(pairs, matched, strict=True):
+            if len(matches):
+                opened.write_matches(first + 1, second + 1, matches.astype(np.uint32))
     verification = pycolmap.TwoViewGeometryOptions()
-    verification.ransac.mergedict({"random_seed": SEED, "max_error": 2.5, "min_num_trials": 30, "max_num_trials": 500})
-    pycolmap.match_image_pairs(
-        database,
-        pycolmap.FeatureMatchingOptions(num_threads=core_count()),
-        pycolmap.ImportedPairingOptions(match_list_path=listing),
-        verification,
-        pycolmap.Device.cpu,
-    )
+    verification.ransac.mergedict({"random_seed": SEED, "max_error": 2.5, "min_num_trials": 30, "max_num_trials": 200})
+    threads = pycolmap.GeometricVerifierOptions(num_threads=core_count())
+    pycolmap.geometric_verification(database, threads, two_view_geometry_options=verification)
 
 
 def map_largest_part(database: Path) -> pycolmap.Reconstruction | None:
@@ -82,7 +83,24 @@ def map_largest_part(database: Path) -> pycolmap.Reconstruction | None:
     )
     options.mapper.bundle_adjustment.ceres.solver_options.max_num_iterations = 20
     parts = pycolmap.global_mapping(database, database.parent, database.with_name("parts"), options)
-    return max(map(_without_loose_images, parts.values()), key=lambda part: part.num_reg_images(), default=None)
+    model = max(map(_without_loose_images, parts.values()), key=lambda part: part.num_reg_images(), default=None)
+    return model and _with_principal_point(model)
+
+
+def _with_principal_point(model: pycolmap.Reconstruction) -> pycolmap.Reconstruction:
+    """The mapper holds it at the image's centre. Ten pixels of error there bend a room by several centimetres."""
+    if model.num_reg_images() < IMAGES_PER_PRINCIPAL_POINT * model.num_cameras():
+        return model
+    freed, options = copy(model), pycolmap.BundleAdjustmentOptions(refine_principal_point=True, print_summary=False)
+    options.ceres.loss_function_type = pycolmap.LossFunctionType.CAUCHY
+    options.ceres.solver_options.mergedict({"num_threads": 1, "max_num_iterations": 20})
+    pycolmap.bundle_adjustment(freed, options)
+    # It runs away if the camera turned too little to show it.
+    shifts = [
+        np.hypot(x.principal_point_x - x.width / 2, x.principal_point_y - x.height / 2) / np.hypot(x.width, x.height)
+        for x in freed.cameras.values()
+    ]
+    return freed if max(shifts) < MAX_OFF_CENTRE else model
 
 
 def lacks_parallax(database: Path) -> bool:

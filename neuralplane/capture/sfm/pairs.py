@@ -7,18 +7,20 @@ import numpy as np
 from neuralplane.base.geometry import unit
 
 STEPS = (1, 2, 3, 5)
+ONE_PASS, LOOPS = 20, 3  # images further apart than the first are from another pass; each tries so many of those
 WORDS = 32
 
 
 def choose_pairs(descriptors: Sequence[np.ndarray], alike: int) -> list[tuple[int, int]]:
-    """Each image with those STEPS later, and with the `alike` most similar of the rest."""
+    """Each image with those STEPS later, the `alike` most similar of the rest, and some from other passes."""
     count = len(descriptors)
     pairs = {(first, first + step) for step in STEPS for first in range(count - step)}
     signatures = _signatures(descriptors)
     for first, similarity in enumerate(signatures @ signatures.T):
-        ranked = (int(other) for other in np.argsort(-similarity, kind="stable"))
-        others = [other for other in ranked if abs(other - first) not in (0, *STEPS)]
-        pairs.update((min(first, other), max(first, other)) for other in others[:alike])
+        ranked = np.argsort(-similarity, kind="stable")
+        apart = np.abs(ranked - first)
+        others = [*ranked[~np.isin(apart, (0, *STEPS))][:alike], *ranked[apart > ONE_PASS][:LOOPS]]
+        pairs.update((min(first, int(other)), max(first, int(other))) for other in others)
     return sorted(pairs)
 
 

@@ -15,11 +15,11 @@ from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.progress import report
 from neuralplane.capture.colmap_model import quiet_pycolmap, read_model
 from neuralplane.capture.description import MIN_FRAMES, Description
-from neuralplane.capture.sfm.mapping import find_features, lacks_parallax, map_largest_part, match_features
+from neuralplane.capture.sfm.mapping import add_images, lacks_parallax, map_largest_part, match_images
 from neuralplane.capture.sfm.thinning import Reduced, reduce_frames
 from neuralplane.capture.survey import Survey
 
-RECIPE = 1  # raise it when a change here should replace saved cameras
+RECIPE = 2  # raise it when a change here should replace saved cameras
 RECORD = "input.json"
 MIN_CONNECTED_SHARE = 0.1
 
@@ -74,8 +74,8 @@ def _build_project(unposed: Survey, project: Path, scratch: Path) -> dict:
         raise NeuralPlaneError(f"fewer than {MIN_FRAMES} frames of {source} can be decoded; copy it again")
     report(f"recovering cameras from {len(images)} frames")
     database = scratch / "features.db"
-    find_features(images, database)
-    match_features(database, alike=3 if is_video else 8)
+    add_images(images, database)
+    match_images(images, database, alike=1 if is_video else 8)
     if lacks_parallax(database):
         raise NeuralPlaneError(
             f"the camera in {source} only rotates, or sees only one flat surface, so nothing shows depth; "
