@@ -6,7 +6,6 @@ KIND is `video` (no poses), `colmap:FACTOR` (scaled by FACTOR, rotated and moved
 at 1920 × 1440, made by enlarging and repeating the room's).
 """
 
-import json
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -16,12 +15,10 @@ import cv2
 import numpy as np
 import pycolmap
 import trimesh
-from rooms import SHARED, print_header, print_row, score, timed
-from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
+from rooms import SHARED, print_header, print_row, reconstruct, score
 
 from neuralplane import Capture, PlaneMap, read_capture
-from neuralplane.base.geometry import dot, resize_intrinsics, transform
+from neuralplane.base.geometry import resize_intrinsics, transform
 
 
 def write_video(capture: Capture, folder: Path) -> Path:
@@ -81,45 +78,20 @@ def room_from_capture(room: Capture, capture: Capture, by_number: bool) -> np.nd
     return similarity
 
 
-def onto_reference(plane_map: PlaneMap, start: np.ndarray, room: str) -> np.ndarray:
-    """The similarity near `start` that lays the map on the room's reference, by robust point-to-plane steps.
-
-    Camera centres span too little of a room to fix its far walls: half a degree of turn is 4 cm there.
-    """
-    mesh, reference = plane_map.to_mesh(), trimesh.load(SHARED / "rooms" / room / "reference/planes.ply", process=False)
-    points = trimesh.sample.sample_surface(trimesh.Trimesh(mesh.vertices, mesh.faces), 20_000, seed=0)[0]
-    targets, faces = trimesh.sample.sample_surface(reference, 200_000, seed=0)
-    tree, similarity = KDTree(targets), start
-    for _ in range(20):
-        moved = transform(similarity, points)
-        distance, nearest = tree.query(moved)
-        normals, root = reference.face_normals[faces[nearest]], 1 / (1 + (distance / 0.05) ** 2)
-        slopes = np.c_[np.cross(moved, normals), normals, dot(moved, normals)]
-        step = np.linalg.lstsq(slopes * root[:, None], dot(targets[nearest] - moved, normals) * root)[0]
-        turn = (1 + step[6]) * Rotation.from_rotvec(step[:3]).as_matrix()
-        similarity = np.vstack([np.c_[turn, step[3:6]], [0, 0, 0, 1]]) @ similarity
-    return similarity
-
-
 def main(folder: Path, room: str, kind: str, options: list[str]) -> None:
     original, source, out = read_capture(SHARED / "rooms" / room), folder / "capture", folder / "run"
     source.mkdir(parents=True)
     name, _, factor = kind.partition(":")
     writers = {"video": write_video, "large": write_large, "colmap": lambda *where: write_colmap(*where, float(factor))}
     path = writers[name](original, source)
-    seconds = timed(sys.executable, "-m", "neuralplane", "reconstruct", path, "-o", out, *options)
+    cost = reconstruct(path, out, *options)
 
     plane_map = PlaneMap.load(out)
     back = np.eye(4) if name == "large" else room_from_capture(original, read_capture(path, out), name == "video")
-    alignments = {"by its cameras": back} | (
-        {"by its surfaces": onto_reference(plane_map, back, room)} if name == "video" else {}
-    )
-    mesh, peak = plane_map.to_mesh(), json.loads((out / "run.json").read_bytes())["peak_memory_mb"]
+    mesh = plane_map.to_mesh()
+    (folder / "aligned.ply").write_bytes(replace(mesh, vertices=transform(back, mesh.vertices)).to_ply())
     print_header()
-    for how, similarity in alignments.items():
-        (folder / "aligned.ply").write_bytes(replace(mesh, vertices=transform(similarity, mesh.vertices)).to_ply())
-        row = score(folder / "aligned.ply", room) | {"seconds": seconds, "peak_mb": peak}
-        print_row(f"{room}, {kind}, aligned {how}", row)
+    print_row(f"{room}, {kind}", score(folder / "aligned.ply", room) | cost)
     print(f"the scale is off by {plane_map.metres_per_unit / np.cbrt(np.linalg.det(back)) - 1:+.1%}")
 
 

@@ -19,19 +19,34 @@ FORMATS = {
     "sc": ".3f",
     "unseen_share": ".2f",
     "seconds": ".0f",
+    "of_peer": ".2f",
     "peak_mb": ".0f",
 }
 
 
 def score(planes: Path, room: str) -> dict[str, float]:
-    command = [sys.executable, SHARED / "score.py", planes, SHARED / "rooms" / room]
-    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+    scorer = [sys.executable, SHARED / "score.py", planes, SHARED / "rooms" / room]
+    return json.loads(subprocess.run(scorer, check=True, capture_output=True).stdout)
 
 
-def timed(*command: object) -> float:
+def timed(*parts: object) -> float:
     start = time.perf_counter()
-    subprocess.run([str(part) for part in command], check=True, stdout=sys.stderr)
+    subprocess.run([str(part) for part in parts], check=True, stdout=sys.stderr)
     return time.perf_counter() - start
+
+
+def command(*arguments: object) -> float:
+    """The seconds that one neuralplane command takes, start-up included."""
+    return timed(sys.executable, "-m", "neuralplane", *arguments)
+
+
+def reconstruct(capture: Path, out: Path, *options: str) -> dict[str, float]:
+    seconds = command("reconstruct", capture, "-o", out, *options)
+    return {"seconds": seconds, "peak_mb": json.loads((out / "run.json").read_bytes())["peak_memory_mb"]}
+
+
+def measure(room: str, out: Path, *options: str) -> dict[str, float]:
+    return reconstruct(SHARED / "rooms" / room, out, *options) | score(out / "planes.ply", room)
 
 
 def mean(rows: list[dict[str, float]]) -> dict[str, float]:

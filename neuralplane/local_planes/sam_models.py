@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from neuralplane.base.errors import NeuralPlaneError
+from neuralplane.base.networks import low_precision
 from neuralplane.base.weights import loading, network_input
 
 # Points (P, 2) from 0 to 1 across the image give logits (P, 3, m, m) over the whole image, and predicted IoUs (P, 3).
@@ -55,8 +56,10 @@ def _from_transformers(name: str, size: int, device: torch.device) -> Sam:
     model = model.eval().to(device)
 
     def encode(image: np.ndarray) -> Decoder:
-        embeddings = model.get_image_embeddings(_pixels(image, size, device))
+        with low_precision(device):
+            embeddings = model.get_image_embeddings(_pixels(image, size, device))
 
+        @low_precision(device)
         def decode(points: np.ndarray) -> tuple[Tensor, Tensor]:
             coordinates, labels = _prompts(points, size, device)
             output = model(image_embeddings=embeddings, input_points=coordinates[None], input_labels=labels[None])

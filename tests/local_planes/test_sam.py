@@ -44,7 +44,9 @@ def picture_on_a_wall():
     return image, image[::4, ::4, 0] == 150
 
 
-def test_the_default_sam_separates_a_picture_from_its_wall():
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_the_default_sam_separates_a_picture_from_its_wall(monkeypatch, bfloat16):
+    monkeypatch.setattr("neuralplane.base.networks.has_bfloat16", lambda device: bfloat16)
     image, picture = picture_on_a_wall()
     parts = segment(load_sam("facebook/sam2.1-hiera-tiny", 512, CPU), image, np.ones_like(picture), 16, 20)
     found = parts == parts[27, 57]
