@@ -15,7 +15,7 @@ from neuralplane.keypoints.matching import Pair
 OPENGL_AXES = np.diag([1.0, -1, -1, 1])
 SUSPECT_DEG = 0.25  # good trackers miss by less
 HOPELESS_DEG = 2.5  # more than refinement can take back
-MIN_PARALLAX_DEG = 0.12
+MIN_PARALLAX_DEG, MIN_PARALLAX_PX = 0.12, 0.6  # what a lens and what SIFT can feign
 PER_PAIR = 25
 
 
@@ -53,6 +53,13 @@ def _parallax_deg(features: list[Features], pair: Pair, cameras: Cameras) -> flo
     return float(np.degrees(np.median(left)))
 
 
+def _lacks_parallax(features: list[Features], pairs: list[Pair], cameras: Cameras) -> bool:
+    least = max(MIN_PARALLAX_DEG, np.degrees(MIN_PARALLAX_PX / cameras.intrinsics[:, 0, 0].mean()))
+    moved = [_parallax_deg(features, pair, cameras) >= least for pair in pairs]
+    # A pair of few matches may be wholly false.
+    return bool(np.average(moved, weights=[len(pair.matches) for pair in pairs]) < 0.1)
+
+
 def _misreadings(poses: np.ndarray, frames: np.ndarray) -> Iterator[tuple[np.ndarray, str]]:
     given = poses[frames]
     inverted = "are inverted (world to camera, where camera to world is expected, or the reverse)"
@@ -71,10 +78,7 @@ def check_poses(features: list[Features], pairs: list[Pair], views: Views, captu
     """Raise if the matches contradict the poses. `capture_poses` are those of all frames, as they were read."""
     cameras = views.cameras
     pairs = pairs[:: max(1, len(pairs) // 150)]
-    parallax = [_parallax_deg(features, pair, cameras) for pair in pairs]
-    if np.ptp(cameras.centres, axis=0).max() < 1e-4 or (
-        len(pairs) >= 3 and np.quantile(parallax, 0.8) < MIN_PARALLAX_DEG
-    ):
+    if np.ptp(cameras.centres, axis=0).max() < 1e-4 or (len(pairs) >= 3 and _lacks_parallax(features, pairs, cameras)):
         raise NeuralPlaneError("the camera only rotates, so depth cannot be measured; film while walking sideways")
     if len(pairs) < 3 or (misfit := _misfit_deg(sample := _sample(features, pairs), cameras)) < SUSPECT_DEG:
         return

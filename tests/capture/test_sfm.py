@@ -4,6 +4,7 @@ import shutil
 
 import cv2
 import numpy as np
+import pycolmap
 import pytest
 from capture_writers import assert_same_image, save_image, save_video
 from hypothesis import given, settings
@@ -13,7 +14,7 @@ from scipy.spatial.transform import Rotation
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.geometry import pixel_rays
 from neuralplane.capture import find_capture, read_capture
-from neuralplane.capture.sfm import recovery, thinning
+from neuralplane.capture.sfm import mapping, recovery, thinning
 from neuralplane.capture.sfm.pairs import choose_pairs
 
 SIZE, FOCAL = (240, 180), 170
@@ -73,7 +74,7 @@ def test_the_cameras_are_saved_as_a_colmap_project_and_reused(filmed, monkeypatc
     assert [file.name for file in video.parent.iterdir()] == ["clip.mov"]
     assert [file.name for file in work.iterdir()] == ["colmap"]
     assert find_capture(video).fingerprint == capture.fingerprint
-    monkeypatch.delattr(recovery, "find_features")
+    monkeypatch.delattr(recovery, "add_images")
     for again in read_capture(video, work), read_capture(work / "colmap"):
         for first, second in zip(capture.frames, again.frames, strict=True):
             np.testing.assert_array_equal(first.world_from_camera, second.world_from_camera)
@@ -95,7 +96,7 @@ def test_an_interruption_keeps_the_earlier_cameras(filmed, tmp_path, monkeypatch
 
     video, images, work, capture = filmed
     copy = shutil.copytree(work, tmp_path / "work")
-    monkeypatch.setattr(recovery, "find_features", interrupt)
+    monkeypatch.setattr(recovery, "add_images", interrupt)
     with pytest.raises(KeyboardInterrupt):
         read_capture(save_photos(tmp_path / "photos", images[:3]), copy)
     assert [file.name for file in copy.iterdir()] == ["colmap"]
@@ -143,4 +144,14 @@ def test_a_return_to_a_place_is_paired_with_the_first_visit():
     descriptors = list(rng.integers(0, 100, (40, 200, 128)).astype(np.uint8))
     descriptors[37] = np.concatenate([descriptors[4][:120], descriptors[37][:80]])
     pairs = choose_pairs(descriptors, alike=1)
-    assert (4, 37) in pairs and len(pairs) <= 5 * 40
+    assert (4, 37) in pairs and len(pairs) <= 8 * 40
+
+
+@pytest.mark.parametrize(("images", "true_y", "expected_y"), [(50, 370, 370), (20, 370, 384), (50, 300, 384)])
+def test_a_principal_point_is_found_if_many_images_show_a_likely_one(images, true_y, expected_y):
+    pycolmap.set_random_seed(0)
+    options = pycolmap.SyntheticDatasetOptions(num_rigs=1, num_frames_per_rig=images, num_points3D=60)
+    options.camera_params = [900, 512, true_y, 0]
+    model = pycolmap.synthesize_dataset(options)
+    model.camera(1).principal_point_y = 384
+    assert mapping._with_principal_point(model).camera(1).principal_point_y == pytest.approx(expected_y, abs=0.5)

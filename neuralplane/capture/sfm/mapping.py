@@ -94,7 +94,11 @@ def _with_principal_point(model: pycolmap.Reconstruction) -> pycolmap.Reconstruc
     freed, options = copy(model), pycolmap.BundleAdjustmentOptions(refine_principal_point=True, print_summary=False)
     options.ceres.loss_function_type = pycolmap.LossFunctionType.CAUCHY
     options.ceres.solver_options.mergedict({"num_threads": 1, "max_num_iterations": 20})
-    pycolmap.bundle_adjustment(freed, options)
+    unknowns = pycolmap.BundleAdjustmentConfig()
+    for image in freed.reg_image_ids():
+        unknowns.add_image(image)
+    unknowns.fix_gauge(pycolmap.BundleAdjustmentGauge.TWO_CAMS_FROM_WORLD)
+    pycolmap.create_default_bundle_adjuster(options, unknowns, freed).solve()
     # It runs away if the camera turned too little to show it.
     shifts = [
         np.hypot(x.principal_point_x - x.width / 2, x.principal_point_y - x.height / 2) / np.hypot(x.width, x.height)
