@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from neuralplane.base.errors import NeuralPlaneError
-from neuralplane.base.kernels import hash_encode
+from neuralplane.base.kernels import hash_encode, table_zeros
 
 
 class Space(NamedTuple):
@@ -30,7 +30,7 @@ class HashGrid(nn.Module):
     def __init__(self, levels: int, coarsest_m: float, finest_m: float, space: Space) -> None:
         super().__init__()
         self.table = nn.Parameter(
-            torch.empty(levels, 2 ** table_bits(space.area_m2, finest_m), 2).uniform_(-1e-4, 1e-4)
+            table_zeros((levels, 2 ** table_bits(space.area_m2, finest_m), 2)).uniform_(-1e-4, 1e-4)
         )
         self.register_buffer("scales", torch.logspace(-math.log10(coarsest_m), -math.log10(finest_m), levels))
 

@@ -81,10 +81,15 @@ class Model(nn.Module):
         )
         self.to(device)
 
+    @property
+    def rays_per_step(self) -> int:
+        planar = self.config.primitives_per_step * self.config.rays_per_primitive
+        return 2 * planar if self.config.matched_depth_weight else planar
+
     def draw(self) -> Batch:
         primitive = self.primitive_lottery.draw(self.config.primitives_per_step)
         pixel = self.source.pixels_of(primitive, self.config.rays_per_primitive).flatten()
-        loose = self.loose_lottery.draw(len(pixel) if self.config.matched_depth_weight else 0)
+        loose = self.loose_lottery.draw(self.rays_per_step - len(pixel))
         return Batch(primitive, torch.cat([pixel, loose]))
 
     def render_towards(self, rays: Rays, target: Tensor, reach: Tensor) -> Rendering:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from torch import nn
 
-from neuralplane.base.kernels import touched_adam
+from neuralplane.base.kernels import table_zeros, touched_adam
 
 
 class Optimiser(nn.Module):
@@ -14,7 +14,7 @@ class Optimiser(nn.Module):
         super().__init__()
         self.rates = dict(rates)
         for number, parameter in enumerate(rates):
-            self.register_buffer(f"moments_{number}", parameter.new_zeros(2, parameter.numel()))
+            self.register_buffer(f"moments_{number}", table_zeros((2, parameter.numel()), parameter.device))
 
     def step(self, progress: float) -> None:
         """Apply and clear the gradients. The rates fall towards the schedule's end, where `progress` is 1."""

@@ -12,8 +12,16 @@ from neuralplane.base.records import DenseDepth, Primitives, Surface
 from neuralplane.neural_field.model import Model, distance_to_planes
 from neuralplane.neural_field.parser import fit_prototypes, prototype_count
 from neuralplane.neural_field.rays import Rays
-from neuralplane.neural_field.render import HALF_LIGHT, Samples, median_distance, sample_free_space, sample_window
+from neuralplane.neural_field.render import (
+    HALF_LIGHT,
+    Samples,
+    median_distance,
+    render,
+    sample_free_space,
+    sample_window,
+)
 
+LOOK_GUESS_M = 7.0  # a ray that no view has a depth for is followed as if to a surface this far away
 FINE_FOCAL = 100  # pixels; maps finer than this are finer than the field, and every second pixel is enough
 
 
@@ -40,6 +48,16 @@ def find_surface(model: Model, rays: Rays, guess: Tensor) -> Tensor:
     rough, reach = _median(model, rays, coarse, 4), coarse.length[0].clamp(0.03, 0.15) + 0.07
     fine = _median(model, rays, sample_window(rough - 0.2 * reach, reach * (rough > 0), middles(10)), 10)
     return torch.where(fine > 0, fine, rough)
+
+
+@torch.no_grad()
+def look(model: Model, origins: Tensor, directions: Tensor) -> tuple[Tensor, Tensor]:
+    """The colour (R, 3) along any rays, at the first view's exposure, and the distance (R,) to the surface or 0."""
+    ones = origins.new_ones(len(origins))
+    rays = Rays(torch.zeros_like(ones, dtype=torch.long), origins, directions, ones)
+    distance = find_surface(model, rays, LOOK_GUESS_M * ones)
+    window = sample_window(distance, 0.06 * ones, (ones / 2).expand(8, -1))
+    return model.field.shade(render(model.field, origins, directions, window).features, directions, rays.view), distance
 
 
 @torch.no_grad()

@@ -30,10 +30,6 @@ def loss_weights(config: FieldConfig) -> dict[str, float]:
     }
 
 
-def step_count(config: FieldConfig, views: int) -> int:
-    return max(config.min_steps, round(config.steps_per_view * views))
-
-
 def _optimiser(*parts: tuple[nn.Module, float]) -> Optimiser:
     """Each parameter learns at the rate of the last part that holds it."""
     return Optimiser({parameter: rate for part, rate in parts for parameter in part.parameters()})
@@ -72,6 +68,13 @@ class Training(nn.Module):
         self.update(step, batch)
 
 
+def new_training(
+    colours: np.ndarray, dense: DenseDepth, primitives: Primitives, config: FieldConfig, device: torch.device
+) -> Training:
+    steps = max(config.min_steps, round(config.steps_per_view * len(colours)))
+    return Training(Model(colours, dense, primitives, config, device), steps)
+
+
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """PyTorch's randomness starts from `seed`, and is afterwards as it was."""
@@ -86,7 +89,7 @@ def fit_field(
     if not config.enabled or not len(primitives.view):
         return surface_without_field(dense, primitives)
     with seeded(seed, device):
-        training = Training(Model(colours, dense, primitives, config, device), step_count(config, len(colours)))
+        training = new_training(colours, dense, primitives, config, device)
         for step in track(range(training.steps), "field"):
             training.step(step)
         return render_surface(training.model, dense, primitives)

@@ -11,8 +11,7 @@ from neuralplane.base.config import FieldConfig
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.records import Cameras, DenseDepth, Primitives
 from neuralplane.neural_field import hash_grid
-from neuralplane.neural_field.model import Model
-from neuralplane.neural_field.train import Training, fit_field
+from neuralplane.neural_field.train import fit_field, new_training
 
 VIEWS, STRAY = 6, 2
 CONFIG = FieldConfig(min_steps=150, primitives_per_step=24)
@@ -70,11 +69,12 @@ def test_training_with_no_offset_at_all_stays_finite():
     assert np.isfinite(surface.depth).all() and np.isfinite(surface.primitives.distance).all()
 
 
-def new_training(config=CONFIG):
+def untrained(config):
     dense, primitives = two_walls()
+    colours = np.zeros((*dense.filled.shape, 3), np.uint8)
     torch.manual_seed(0)
-    return Training(
-        Model(np.zeros((*dense.filled.shape, 3), np.uint8), dense, primitives, config, torch.device("cpu")), 12
+    return new_training(
+        colours, dense, primitives, replace(config, min_steps=12, steps_per_view=1), torch.device("cpu")
     )
 
 
@@ -86,9 +86,9 @@ def test_a_saved_state_resumes_exactly():
         return training.state_dict()
 
     config = replace(CONFIG, weigh_by_support=False)
-    resumed = new_training(config)
-    resumed.load_state_dict(run(new_training(config), range(5)))
-    torch.testing.assert_close(run(resumed, range(5, 12)), run(new_training(config), range(12)), atol=1e-5, rtol=0)
+    resumed = untrained(config)
+    resumed.load_state_dict(run(untrained(config), range(5)))
+    torch.testing.assert_close(run(resumed, range(5, 12)), run(untrained(config), range(12)), atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize("config", [CONFIG, WITHOUT_MATCHES])
@@ -101,7 +101,7 @@ def test_a_step_asks_for_nothing_that_makes_the_host_wait_for_a_gpu(config):
             called.add("mask" if masked else function.__name__)
             return function(*arguments, **keywords or {})
 
-    training = new_training(config)
+    training = untrained(config)
     with Watch():
         training.step(8)
     assert "searchsorted" in called

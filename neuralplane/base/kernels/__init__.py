@@ -6,6 +6,7 @@ Importing this package compiles nothing.
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -20,6 +21,11 @@ def _backend(tensor: Tensor) -> ModuleType:
     return gpu
 
 
+def table_zeros(shape: tuple[int, ...], device: torch.device | str = "cpu") -> Tensor:
+    """Zeros for an array that is read at random. NumPy asks Linux for huge pages, which PyTorch does not."""
+    return torch.from_numpy(np.full(shape, 0, np.float32)).to(device)
+
+
 class _HashEncode(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, points: Tensor, table: Tensor, scales: Tensor) -> Tensor:
@@ -31,7 +37,7 @@ class _HashEncode(torch.autograd.Function):
         points, table, scales = context.inputs
         # Added in place: returning the gradient would allocate and clear a whole table at every step.
         if table.grad is None:
-            table.grad = torch.zeros_like(table)
+            table.grad = table_zeros(table.shape, table.device)
         _backend(points).hash_scatter(points, upstream.contiguous(), scales, table.grad)
         return None, None, None
 

@@ -1,0 +1,1 @@
+"""Thin bridges into other programs. They hold no part of the method."""
