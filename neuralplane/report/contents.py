@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import shapely
 
 from neuralplane.base.geometry import transform
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.upright import quarter_turns
-from neuralplane.export.floor_plan import floor_plan
+from neuralplane.export.floor_plan import FloorPlan, floor_plan
 from neuralplane.export.svg import floor_plan_svg
 from neuralplane.export.textures import plane_textures
 from neuralplane.plane_map.model import PlaneMap
@@ -42,9 +43,16 @@ def _notices(plane_map: PlaneMap) -> list[str]:
     if plane_map.planes and plane_map.scale_source == "estimated":
         notices.append(
             "The scale is an estimate, so no length here is a measurement; each is marked ≈. "
-            "One length that you know corrects it at export: see neuralplane export --help."
+            "To correct it by a length that you know, give neuralplane export its --ceiling-height or --distance."
         )
     return notices
+
+
+def _footprints(plan: FloorPlan, page_from_world: np.ndarray) -> list[list[float]]:
+    """The outlines of the plan's floor, on the page."""
+    page_from_plan = page_from_world @ np.linalg.inv(plan.plan_from_world)
+    rings = (shapely.get_coordinates(shapely.force_3d(polygon.exterior), include_z=True) for polygon in plan.floor)
+    return [numbers(transform(page_from_plan, ring)) for ring in rings]
 
 
 def describe_run(plane_map: PlaneMap, reconstruction: Reconstruction, notes: Sequence[str]) -> dict[str, Any]:
@@ -79,5 +87,6 @@ def describe_run(plane_map: PlaneMap, reconstruction: Reconstruction, notes: Seq
         ],
         "photos": dict(zip(photographed, parallel_map(photo, photographed), strict=True)),
         "strip": parallel_map(layers, _spread(len(cameras), STRIP_FRAMES)),
+        "footprints": _footprints(plan, page_from_world),
         "plan": data_url("image/svg+xml", floor_plan_svg(plan).encode()) if np.ptp(plan.bounds, axis=0).any() else None,
     }

@@ -10,6 +10,7 @@ const heightOver = (plane, point) => dot(plane.normal, point) - dot(plane.normal
 export const degreesBetween = (a, b) => (Math.acos(Math.min(1, Math.abs(dot(a.normal, b.normal)))) * 180) / Math.PI;
 
 // Planes are never exactly parallel, so the gap runs from the middle of the smaller straight to the larger.
+// `export --distance` measures the same way.
 function gapBetween(plane, other) {
   const [large, small] = plane.area >= other.area ? [plane, other] : [other, plane];
   const height = heightOver(large, small.centre);

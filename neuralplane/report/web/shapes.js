@@ -9,9 +9,12 @@ export const KIND_COLOURS = {
   sloped: "#b68ad9",
 };
 const MARKER = "#ffd23f";
+const FOOTPRINT = "#343e4f";
 const PATH = "#35d0ff";
 
 export const vector = (values, start = 0) => new THREE.Vector3().fromArray(values, start);
+
+export const vectors = (values) => Array.from({ length: values.length / 3 }, (_, index) => vector(values, 3 * index));
 
 function geometry(positions) {
   return new THREE.BufferGeometry().setAttribute("position", new THREE.Float32BufferAttribute(positions, 3));
@@ -38,6 +41,13 @@ export function outline(plane, look) {
   );
   const material = new THREE.LineBasicMaterial({ transparent: true, ...look });
   return new THREE.LineSegments(geometry(plane.points).setIndex(pairs), material);
+}
+
+// A plain shadow of the floor plan, behind everything else, that holds the seen pieces of the floor together.
+export function footprint(points) {
+  const triangles = THREE.ShapeUtils.triangulateShape(vectors(points).map(({ x, z }) => new THREE.Vector2(x, z)), []);
+  const material = new THREE.MeshBasicMaterial({ color: FOOTPRINT, side: THREE.DoubleSide, depthWrite: false });
+  return Object.assign(new THREE.Mesh(geometry(points).setIndex(triangles.flat()), material), { renderOrder: -1 });
 }
 
 // A tint and an outline that show through whatever is in front.

@@ -3,9 +3,10 @@
 import { data, metres } from "data";
 import { byId, html, swatch } from "dom";
 import { Orbit } from "orbit";
-import { KIND_COLOURS, cameraPath, frustum, highlight, outline, planeMesh, ruler, vector } from "shapes";
+import { KIND_COLOURS, cameraPath, footprint, frustum, highlight, outline, planeMesh, ruler, vector, vectors } from "shapes";
 
 const HINT = "Drag to turn · scroll or pinch to zoom · right-drag to move · click a plane";
+const NEXT_HINT = "Shift-click a parallel plane, or pick it from the list, to measure the distance";
 const FIRST_ELEVATION = 0.62;
 const DIMMED = 0.6; // the brightness of the other planes while one is chosen
 
@@ -42,7 +43,8 @@ class Viewer {
     this.outlines = data.planes.map((plane) => outline(plane, {}));
     this.path = cameraPath(data.path, data.strip);
     this.marks = new THREE.Group();
-    this.scene = new THREE.Scene().add(...this.meshes, ...this.outlines, this.path, this.marks);
+    this.scene = new THREE.Scene().add(this.path, this.marks, ...this.meshes, ...this.outlines);
+    for (const points of data.footprints) this.scene.add(footprint(points));
     this.orbit = new Orbit(this.camera, canvas, {
       onMove: () => this.redraw(),
       onClick: (event) => onPick(this.planeAt(event), event.shiftKey),
@@ -61,8 +63,8 @@ class Viewer {
   }
 
   frame(azimuth, elevation) {
-    const values = [...data.planes.flatMap((plane) => plane.points), ...data.strip.flatMap((frame) => frame.frustum)];
-    this.orbit.frame(Array.from({ length: values.length / 3 }, (_, i) => vector(values, 3 * i)), azimuth, elevation);
+    const values = [data.planes.map((plane) => plane.points), data.footprints, data.strip.map((frame) => frame.frustum)];
+    this.orbit.frame(vectors(values.flat(2)), azimuth, elevation);
   }
 
   resize() {
@@ -86,7 +88,7 @@ class Viewer {
       mesh.material.needsUpdate = true;
     }
     const kinds = Object.entries(KIND_COLOURS).map(([kind, colour]) => html("span", {}, swatch(colour), kind));
-    byId("legend").replaceChildren(...(this.colours === "kind" ? kinds : [HINT]));
+    byId("legend").replaceChildren(...(this.colours === "kind" ? kinds : [this.plane ? NEXT_HINT : HINT]));
     this.redraw();
   }
 
