@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     predict = actions.add_parser("predict", help="write each image's masks, depth, planes and overlay")
     predict.add_argument("images", metavar="IMAGE", nargs="+", type=Path)
     predict.add_argument("-o", "--out", required=True, type=Path, help="gets a folder for each image")
-    predict.add_argument("--min-score", type=_number(float, 0, 1), metavar="S", help="of a plane (default 0.3)")
+    predict.add_argument("--min-score", type=_number(float, 0, 1), metavar="S", help="default: the model's own")
 
     train = actions.add_parser("train", help="train a model; the same command resumes")
     _add_data(train)

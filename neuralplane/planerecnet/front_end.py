@@ -18,6 +18,7 @@ from neuralplane.planerecnet.predictor import Prediction, Predictor
 
 WINDOW_SHARE = 1 / 14  # of the image's side, for the normals of the depth
 PLANE_ERROR, CLUTTER_ERROR = 0.1, 0.4  # radians
+SAME_PLANE_COS = np.cos(np.radians(15))
 UP_VIEWS = 3
 
 
@@ -29,14 +30,23 @@ def _normals_of_depth(prediction: Prediction, depth: np.ndarray, labels: np.ndar
     return np.dstack([normals, error])
 
 
+def _evened(normal_map: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each mask takes its median normal, but for pixels that plainly show something else."""
+    normals = unit(normal_map[..., :3])
+    for number in np.unique(labels[labels > 0]):
+        median = unit(np.median(normals[labels == number], axis=0))
+        normals[(labels == number) & (normals @ median > SAME_PLANE_COS)] = median
+    return np.dstack([normals, normal_map[..., 3]])
+
+
 def view_maps(prediction: Prediction, intrinsics: np.ndarray, size: Size) -> np.ndarray:
     """Normal (3), its expected error, log depth and part as six channels, at the `size` that `intrinsics` are for."""
     depth, labels = prediction.depth(size), prediction.labels(size)
     if prediction.normal_map is None:
         maps = _normals_of_depth(prediction, depth, labels, pixel_rays(intrinsics, size))
     else:
-        maps = cv2.resize(prediction.normal_map, size)
-    return np.dstack([unit(maps[..., :3]), maps[..., 3], np.log(depth), labels])
+        maps = _evened(cv2.resize(prediction.normal_map, size), labels)
+    return np.dstack([maps, np.log(depth), labels])
 
 
 def _upright_maps(predictor: Predictor, views: Views, view: int, turns: int) -> np.ndarray:

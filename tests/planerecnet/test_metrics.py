@@ -76,7 +76,10 @@ def test_masks_fitted_to_rounded_depth_are_a_rooms_planes(showcase):
         assert masks.sum(axis=0).max() == 1 and masks.mean(axis=(1, 2)).min() > 0.01
         agreeing = [view.normals[mask] @ unit(np.median(view.normals[mask], 0)) > 0.99 for mask in masks]
         assert np.concatenate(agreeing).mean() > 0.9
-        judge.add(connected_masks(view.plane_ids + 1), masks, masks.mean(axis=(1, 2)))
+        # Depth cannot tell a flush door from its wall, so planes of one equation count as one.
+        equations = np.dstack([view.normals, view.depth * (view.normals * RAYS).sum(axis=2)]) @ [1, 3, 9, 27]
+        labels = np.unique(equations.round(1), return_inverse=True)[1] + 1
+        judge.add(connected_masks(labels * (view.plane_ids >= 0)), masks, masks.mean(axis=(1, 2)))
     assert judge.result()["mask_ap50"] > 60
 
 
