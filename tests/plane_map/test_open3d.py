@@ -79,8 +79,8 @@ def test_the_window_opens_and_q_closes_it(tmp_path):
         environment = os.environ | {"DISPLAY": ":" + server.stdout.readline().strip(), "WAYLAND_DISPLAY": ""}
         viewer = subprocess.Popen(command, env=environment)
         try:
-            keys = "xdotool search --sync --onlyvisible --name neuralplane mousemove 300 300 sleep 2 key q"
-            subprocess.run(keys.split(), env=environment, check=True, timeout=60)
+            for action in "search --sync --onlyvisible --name neuralplane", "mousemove 300 300 sleep 2 key q":
+                subprocess.run(["xdotool", *action.split()], env=environment, check=True, timeout=60)
             assert viewer.wait(30) == 0
         finally:
             viewer.kill()

@@ -20,7 +20,7 @@ from neuralplane.base.kernels.constants import (
     PRIME_Y,
     PRIME_Z,
 )
-from neuralplane.base.kernels.numba_settings import f32, helper, kernel
+from neuralplane.base.kernels.numba_settings import f32, helper, kernel, serial
 
 u32 = np.uint32
 BLOCK = 256  # points whose corners are worked out together, in vector registers, before the table is read
@@ -28,8 +28,7 @@ PIECES = 8  # of each level's points, so that more cores than levels have work
 ADAM_BLOCK, ADAM_GLANCE = 4096, 64
 
 
-@intrinsic
-def _add_scaled(typing: Any, total: Any, weight: Any, pair: Any) -> Any:
+def _define_add_scaled(typing: Any, total: Any, weight: Any, pair: Any) -> Any:
     """total + weight · pair, where each float64 holds an entry's two float32 features: one load, one operation."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -42,6 +41,9 @@ def _add_scaled(typing: Any, total: Any, weight: Any, pair: Any) -> Any:
         return builder.bitcast(result, ir.DoubleType())
 
     return numba.float64(numba.float64, numba.float32, numba.float64), generate
+
+
+_add_scaled: Any = intrinsic(_define_add_scaled)
 
 
 @helper
@@ -113,7 +115,7 @@ def _scatter(axes: np.ndarray, upstream: np.ndarray, scales: np.ndarray, gradien
         _scatter_level(axes, upstream[level], scales[level], gradient[level])
 
 
-@helper
+@serial
 def _adam_block(
     all_values: np.ndarray, all_gradient: np.ndarray, moments: np.ndarray, rate: np.float32, first: int
 ) -> None:
@@ -138,7 +140,7 @@ def _adam_block(
 @kernel
 def _adam(values: np.ndarray, gradient: np.ndarray, moments: np.ndarray, rate: np.float32) -> None:
     for block in numba.prange((len(values) + ADAM_BLOCK - 1) // ADAM_BLOCK):
-        _adam_block(values, gradient, moments, rate, np.int64(block) * ADAM_BLOCK)
+        _adam_block(values, gradient, moments, rate, block * ADAM_BLOCK)
 
 
 @helper
@@ -207,7 +209,11 @@ def hash_scatter(points: Tensor, upstream: Tensor, scales: Tensor, gradient: Ten
 
 
 def touched_adam(values: Tensor, gradient: Tensor, moments: Tensor, rate: float) -> None:
-    _adam(values.numpy(), gradient.numpy(), moments.numpy(), f32(rate))
+    arguments = values.numpy(), gradient.numpy(), moments.numpy(), f32(rate)
+    if len(values) <= ADAM_BLOCK:  # a small layer, for which waking the other threads costs more than the work
+        _adam_block(*arguments, 0)
+    else:
+        _adam(*arguments)
 
 
 def march(
