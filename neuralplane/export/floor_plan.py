@@ -90,13 +90,15 @@ def _wall_dimensions(walls: tuple[Wall, ...], scale_source: str) -> list[Dimensi
 
 def _overall_dimensions(walls: tuple[Wall, ...], bounds: np.ndarray, scale_source: str) -> list[Dimension]:
     """The width and depth of the whole plan, unless one wall already spans it."""
-    (left, bottom), (right, top) = bounds
+    # A floor may show a little beyond the walls that close it in.
+    ends = np.array([wall.start for wall in walls]) if _closed(walls) else bounds
+    (left, bottom), (right, top) = ends.min(axis=0), ends.max(axis=0)
     corners, closed = np.array([[left, top], [left, bottom], [right, bottom]]), _closed(walls)
     return [
         _dimension(side, OVERALL_CLEARANCE_M, scale_source)
         for side in (Wall((), corners[k], corners[k + 1], (closed, closed)) for k in (1, 0))
         if side.length_m >= SHORTEST_DIMENSION_M
-        and not any(abs(x.direction @ side.direction) > 0.999 and x.length_m > side.length_m - 0.02 for x in walls)
+        and not any(abs(x.direction @ side.direction) > 0.999 and x.length_m > side.length_m - 0.1 for x in walls)
     ]
 
 

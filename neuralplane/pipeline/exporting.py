@@ -14,7 +14,7 @@ from neuralplane.export.frames import frame_files, write_frames
 from neuralplane.export.known_length import in_metres, with_ceiling_height, with_distance
 from neuralplane.export.svg import floor_plan_svg
 from neuralplane.export.textures import Texture, plane_textures
-from neuralplane.pipeline.saved import SAVED, SavedRun, load_reconstruction
+from neuralplane.pipeline.saved import SavedRun, load_reconstruction
 from neuralplane.pipeline.store import RESULTS
 from neuralplane.plane_map.granularity import REGROUPINGS
 from neuralplane.plane_map.model import PlaneMap
@@ -30,16 +30,17 @@ class Exported(NamedTuple):
 
 
 def _check_targets(files: Iterable[Path], out: Path, overwrite: bool) -> None:
-    own = [out / name for name in (*RESULTS, SAVED)]
-    for file in files:
+    own = [out / name for name in RESULTS]
+    for given in files:
+        file = Path(os.path.realpath(given))  # a path through a folder that is yet to be made can lead to an old file
         if os.path.exists(file) and any(x.exists() and x.samefile(file) for x in own):
             raise NeuralPlaneError(
-                f"{file} is one of the run's own files, which export never replaces; choose another name"
+                f"{given} is one of the run's own files, which export never replaces; choose another name"
             )
         if os.path.isdir(file):
-            raise NeuralPlaneError(f"{file} is a folder; choose another name")
-        if os.path.lexists(file) and not overwrite:
-            raise NeuralPlaneError(f"{file} exists; choose another name, or pass --overwrite")
+            raise NeuralPlaneError(f"{given} is a folder; choose another name")
+        if os.path.exists(file) and not overwrite:
+            raise NeuralPlaneError(f"{given} exists; choose another name, or pass --overwrite")
 
 
 def _check_request(out: Path, targets: list[Path], frames: Path | None, granularity: str) -> None:

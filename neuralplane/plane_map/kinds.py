@@ -15,20 +15,24 @@ LOWEST_EYE_M = 0.95  # a level that is nearer below the cameras is a table, unle
 LARGEST_TABLE_M2 = 3.0
 SMALLEST_LEVEL_M2 = 0.4
 SMALLEST_WALL_M2 = 0.25
+TALLEST_WARDROBE_M, WIDEST_WARDROBE_M = 2.25, 2.2
+SAMPLES = 10_000
 DEEPEST_FURNITURE_M, DEEPEST_RECESS_M = 0.75, 0.35
 
 
-class _Triangles(NamedTuple):
-    """The whole map, to ask how much of it lies somewhere."""
+class _Samples(NamedTuple):
+    """Points all over the map, to ask how much of it lies somewhere."""
 
-    centres: np.ndarray  # (n, 3)
-    areas: np.ndarray  # (n,)
+    points: np.ndarray  # (n, 3)
+    areas: np.ndarray  # (n,) what each stands for
 
 
-def _triangles(planes: Sequence[Plane]) -> _Triangles:
+def _samples(planes: Sequence[Plane]) -> _Samples:
     corners = np.concatenate([plane.vertices[plane.faces] for plane in planes])
     areas = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1) / 2
-    return _Triangles(corners.mean(axis=1), areas)
+    counts = np.ceil(SAMPLES * areas / max(areas.sum(), 1e-12)).astype(int).clip(1)
+    shares = np.random.default_rng(0).dirichlet(np.ones(3), counts.sum())
+    return _Samples(np.einsum("nk,nkd->nd", shares, corners.repeat(counts, axis=0)), (areas / counts).repeat(counts))
 
 
 def level_with(plane: Plane, others: Sequence[Plane]) -> list[Plane]:
@@ -36,24 +40,24 @@ def level_with(plane: Plane, others: Sequence[Plane]) -> list[Plane]:
     return [other for other in others if abs(plane.height_of(other.centre)) < SAME_LEVEL_M]
 
 
-def _floors(upward: list[Plane], whole: _Triangles, eyes: np.ndarray) -> list[Plane]:
+def _floors(upward: list[Plane], whole: _Samples, eyes: np.ndarray) -> list[Plane]:
     """The largest level with next to nothing under it, largest plane first. Reflections put a little there."""
     for plane in upward:
         level = level_with(plane, upward)
-        area, below = sum(x.area for x in level), whole.areas[plane.height_of(whole.centres) < -2 * SAME_LEVEL_M].sum()
+        area, below = sum(x.area for x in level), whole.areas[plane.height_of(whole.points) < -2 * SAME_LEVEL_M].sum()
         underfoot = area > LARGEST_TABLE_M2 or not len(eyes) or np.median(plane.height_of(eyes)) > LOWEST_EYE_M
         if area > SMALLEST_LEVEL_M2 and below < 0.1 * area and underfoot:
             return level
     return []
 
 
-def _ceilings(downward: list[Plane], floor: Plane | None, whole: _Triangles) -> list[Plane]:
+def _ceilings(downward: list[Plane], floor: Plane | None, whole: _Samples) -> list[Plane]:
     """Levels above head height. With no floor to measure from, those that next to nothing lies above."""
 
     def overhead(plane: Plane) -> bool:
         if floor:
             return bool(floor.height_of(plane.centre) > LOWEST_CEILING_M)
-        return whole.areas[plane.height_of(whole.centres) < -2 * SAME_LEVEL_M].sum() < 0.1 * plane.area
+        return whole.areas[plane.height_of(whole.points) < -2 * SAME_LEVEL_M].sum() < 0.1 * plane.area
 
     return [x for x in downward if overhead(x) and sum(y.area for y in level_with(x, downward)) > SMALLEST_LEVEL_M2]
 
@@ -72,15 +76,16 @@ def _framed_by(plane: Plane, other: Plane) -> bool:
     return around.area > own.area and own.intersection(around).area > 0.7 * own.area
 
 
-def _is_wall(plane: Plane, upright: list[Plane], up: np.ndarray, floor: Plane | None, whole: _Triangles) -> bool:
+def _is_wall(plane: Plane, upright: list[Plane], up: np.ndarray, floor: Plane | None, whole: _Samples) -> bool:
     """A wall rises above the furniture, or else has nothing behind it."""
     if plane.area < SMALLEST_WALL_M2 or any(_framed_by(plane, other) for other in upright if other is not plane):
         return False
-    if floor and floor.height_of(plane.vertices).max() > LOWEST_CEILING_M and np.ptp(plane.vertices @ up) > 1:
-        return True
     along = np.cross(up, plane.normal)
-    own, positions = plane.vertices @ along, whole.centres @ along
-    behind = (plane.height_of(whole.centres) < -SAME_LEVEL_M) & (positions > own.min()) & (positions < own.max())
+    own, positions = plane.vertices @ along, whole.points @ along
+    furniture_m = LOWEST_CEILING_M if np.ptp(own) > WIDEST_WARDROBE_M else TALLEST_WARDROBE_M
+    if floor and floor.height_of(plane.vertices).max() > furniture_m and np.ptp(plane.vertices @ up) > 1:
+        return True
+    behind = (plane.height_of(whole.points) < -SAME_LEVEL_M) & (positions > own.min()) & (positions < own.max())
     return whole.areas[behind].sum() < 0.1 * plane.area
 
 
@@ -90,7 +95,7 @@ def find_kinds(planes: Sequence[Plane], up: np.ndarray, metres_per_unit: float, 
         return []
     origin = planes[0].centre
     metric = [plane.moved(origin, metres_per_unit) for plane in planes]
-    by_size, whole, lean = sorted(metric, key=lambda plane: -plane.area), _triangles(metric), np.radians(LEVEL_DEG)
+    by_size, whole, lean = sorted(metric, key=lambda plane: -plane.area), _samples(metric), np.radians(LEVEL_DEG)
     upward, downward = ([x for x in by_size if sign * x.normal @ up > np.cos(lean)] for sign in (1, -1))
     upright = [x for x in by_size if abs(x.normal @ up) < np.sin(lean)]
     floors = _floors(upward, whole, metres_per_unit * (eyes - origin))

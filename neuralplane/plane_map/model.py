@@ -19,6 +19,7 @@ from neuralplane.plane_map.planes import Kind, Neighbour, Plane, Polygon
 from neuralplane.plane_map.rendering import Rendering, render_mesh
 
 FORMAT_VERSION = 1
+ScaleSource = Literal["given", "estimated", "corrected"]  # corrected: by a length that the user knows
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class PlaneMap:
     planes: tuple[Plane, ...]  # largest first
     up: np.ndarray  # (3,) unit
     metres_per_unit: float
-    scale_source: Literal["given", "estimated", "corrected"]  # corrected: by a length that the user knows
+    scale_source: ScaleSource
 
     def with_structure(self, eyes: ArrayLike = ()) -> "PlaneMap":
         """A copy whose kinds and neighbours are worked out afresh. Cameras' centres tell a table from a floor."""
@@ -85,14 +86,27 @@ class PlaneMap:
             if document["format_version"] > FORMAT_VERSION:
                 raise NeuralPlaneError(f"{file} is in a newer format than this neuralplane reads; upgrade it")
             planes = tuple(_plane_from_json(entry) for entry in document["planes"])
-            scale = float(document["metres_per_unit"])
-            if not 0 < scale < np.inf:
-                raise ValueError(f"its metres_per_unit is {scale}")
-            loaded = PlaneMap(planes, _vectors(document["up"])[0], scale, document["scale_source"])
+            loaded = PlaneMap(
+                planes, _vectors(document["up"])[0], float(document["metres_per_unit"]), document["scale_source"]
+            )
+            _check(loaded)
             return loaded if all("kind" in entry for entry in document["planes"]) else loaded.with_structure()
         except (OSError, ValueError, KeyError, TypeError, IndexError, shapely.GEOSException) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else error
             raise NeuralPlaneError(f"cannot read the plane map {file} ({cause}); give a run's planes.json") from error
+
+
+def _check(plane_map: PlaneMap) -> None:
+    """Users edit these files, and what reads a map takes these things for granted."""
+    if not 0 < plane_map.metres_per_unit < np.inf or plane_map.scale_source not in get_args(ScaleSource):
+        raise ValueError("its metres_per_unit or scale_source is not valid")
+    if len({plane.id for plane in plane_map.planes}) < len(plane_map.planes):
+        raise ValueError("two planes have one id")
+    for plane in plane_map.planes:
+        if plane.kind not in get_args(Kind):
+            raise ValueError(f"plane {plane.id} is of no known kind")
+        if len(plane.vertices) < 3 or not np.isfinite(plane.height_of(plane.vertices)).all():
+            raise ValueError(f"plane {plane.id} has no outline of finite points")
 
 
 def _vectors(values: Any) -> np.ndarray:
@@ -115,8 +129,6 @@ def _plane_to_json(plane: Plane) -> dict[str, Any]:
 
 def _plane_from_json(entry: dict[str, Any]) -> Plane:
     kind, confidence = entry.get("kind", Plane.kind), entry.get("confidence")
-    if kind not in get_args(Kind):
-        raise ValueError(f"{kind!r} is no kind of plane")
     return Plane(
         id=int(entry["id"]),
         normal=_vectors(entry["normal"])[0],
