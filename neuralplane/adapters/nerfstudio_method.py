@@ -67,9 +67,12 @@ class PlaneTrainer(Trainer):
 
     def train(self) -> None:
         """A resumed run finishes the schedule, where nerfstudio would run the whole count again."""
-        self.step = self._start_step - 1
-        self.config.max_num_iterations = max(self.config.max_num_iterations - self._start_step, 0)
-        super().train()
+        self.config.max_num_iterations -= self._start_step
+        if self.config.max_num_iterations > 0:
+            super().train()
+        else:  # nerfstudio's logging fails on a loop of no steps
+            self.save_checkpoint(self._start_step - 1)
+            self.pipeline.write_run(self._start_step - 1)
 
 
 @dataclass
