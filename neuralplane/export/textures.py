@@ -176,7 +176,7 @@ def _paint(plane: Plane, grid: _Grid, run: Reconstruction, photo: Callable[[int,
         cv2.fillConvexPoly(inside, triangle, (1,))
     near = cv2.dilate(inside, _AROUND) > 0
     views = np.flatnonzero(np.isin(run.views.names, plane.frames))
-    sights = _best([x for view in views if (x := _sight(plane, grid, near, view, run))], near.shape)
+    sights = _best([sight for view in views if (sight := _sight(plane, grid, near, view, run))], near.shape)
 
     total, colour = np.zeros(near.shape, np.float32), np.zeros((*(step * grid.cells[::-1]), 3), np.float32)
     for _, window, weight in sights:
@@ -187,9 +187,8 @@ def _paint(plane: Plane, grid: _Grid, run: Reconstruction, photo: Callable[[int,
         pixels_per_texel = focal * cell_m / step / z.flat[weight.argmax()]
         image = photo(view, int(np.log2(pixels_per_texel).clip(0, 4)))
         bent = distort(np.dstack([x, y]), float(cameras.distortion))
-        u, v = _pixels(
-            *bent.transpose(2, 0, 1), resize_intrinsics(cameras.intrinsics[view], cameras.size, image.shape[1::-1])
-        )
+        intrinsics = resize_intrinsics(cameras.intrinsics[view], cameras.size, (image.shape[1], image.shape[0]))
+        u, v = _pixels(bent[..., 0], bent[..., 1], intrinsics)
         sampled = cv2.remap(image, _enlarged(u, step), _enlarged(v, step), cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         share = _enlarged(weight / total[window].clip(1e-30), step)
         texels = tuple(slice(step * x.start, step * x.stop) for x in window)
