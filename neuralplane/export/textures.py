@@ -175,7 +175,7 @@ def _paint(plane: Plane, grid: _Grid, run: Reconstruction, photo: Callable[[int,
     for triangle in ((plane.vertices - grid.corner) @ grid.strides.T / cell_m**2).astype(np.int32)[plane.faces]:
         cv2.fillConvexPoly(inside, triangle, (1,))
     near = cv2.dilate(inside, _AROUND) > 0
-    views = np.flatnonzero(np.isin(run.views.names, plane.frames))
+    views = np.flatnonzero(np.isin(run.views.names, plane.frames)).tolist()
     sights = _best([sight for view in views if (sight := _sight(plane, grid, near, view, run))], near.shape)
 
     total, colour = np.zeros(near.shape, np.float32), np.zeros((*(step * grid.cells[::-1]), 3), np.float32)

@@ -48,7 +48,7 @@ def _span(seed: Plane, plane: Plane) -> tuple[float, float]:
 
 
 def _in_line(seed: Plane, plane: Plane) -> bool:
-    return seed.normal @ plane.normal > IN_LINE_COS and abs(seed.height_of(plane.centre)) < IN_LINE_M
+    return bool(seed.normal @ plane.normal > IN_LINE_COS and abs(seed.height_of(plane.centre)) < IN_LINE_M)
 
 
 def _host(fixture: Plane, walls: list[Plane]) -> Plane | None:
