@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from neuralplane.capture import capture_from_arrays as capture_from_arrays
     from neuralplane.capture import read_capture as read_capture
     from neuralplane.pipeline import reconstruct as reconstruct
+    from neuralplane.pipeline.exporting import export_run as export_run
     from neuralplane.plane_map.model import Plane as Plane
     from neuralplane.plane_map.model import PlaneMap as PlaneMap
     from neuralplane.quality import evaluate as evaluate
@@ -26,6 +27,7 @@ _HOMES = {
     "PlaneMap": "plane_map.model",
     "capture_from_arrays": "capture",
     "evaluate": "quality",
+    "export_run": "pipeline.exporting",
     "load_config": "base.config",
     "read_capture": "capture",
     "reconstruct": "pipeline",

@@ -6,6 +6,7 @@ package's heavy parts inside `run`, so that `--help` answers at once.
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -42,6 +43,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # PyTorch's idle threads would spin for milliseconds, on cores that the other stages and programs need.
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     arguments = build_parser().parse_args(argv)
     try:
         arguments.run(arguments)

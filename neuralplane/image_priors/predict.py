@@ -12,6 +12,7 @@ from neuralplane.base.records import ImagePriors, Views
 from neuralplane.base.upright import quarter_turns, turn_intrinsics, turned_from_camera
 from neuralplane.image_priors.backbone import Backbone
 from neuralplane.image_priors.network import HEAD_WEIGHTS, NormalHead, patch_grid, patch_rays
+from neuralplane.image_priors.orientation import find_up
 from neuralplane.image_priors.supplied import supplied_normals
 
 SUPPLIED_ERROR = 0.08  # radians; other estimators do not say how sure they are
@@ -37,20 +38,9 @@ class Predictor:
         return np.ascontiguousarray(np.rot90(maps, -turns, axes=(1, 2)), np.float32)
 
 
-def find_up(views: Views, predictor: Predictor) -> np.ndarray:
-    """The head was trained on upright images, so it is surest of its normals when a frame is turned that way."""
-    chosen = np.unique(np.linspace(0, len(views.names) - 1, 6).astype(int))
-    images, intrinsics = views.images[chosen], views.cameras.intrinsics[chosen]
-    doubt = np.array(
-        network_map(lambda turns: predictor(images, intrinsics, turns, 100)[..., 3].mean(axis=(1, 2)), range(4))
-    )
-    tops = np.array([views.cameras.rotations[chosen] @ -turned_from_camera(turns)[1] for turns in range(4)])
-    return unit(((doubt.mean(axis=0) - doubt)[..., None] * tops).sum(axis=(0, 1)))
-
-
 def predict_priors(views: Views, config: NormalsConfig, device: torch.device) -> ImagePriors:
     predictor = Predictor(config.backbone, device)
-    up = find_up(views, predictor)
+    up = find_up(views, predictor.backbone)
     turns, cameras = quarter_turns(views.cameras, up), views.cameras
     supplied = supplied_normals(config.source, views, turns) if config.source else None
     size = 1 if device.type == "cpu" else 32

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
 from neuralplane.base.config import MapConfig
 from neuralplane.base.geometry import fit_plane, plane_axes, unit
+from neuralplane.base.jit import kernel
 from neuralplane.plane_map.points import VOXEL_M
 
 TRIALS = 64
@@ -22,6 +22,21 @@ class Patch(NamedTuple):
     offset: float
     points: np.ndarray  # (n, 3)
     prior: np.ndarray  # (3,) the mean of the points' own normals
+
+
+@kernel
+def _votes(probes: np.ndarray, seeds: np.ndarray, distance_m: float, min_cos: float) -> np.ndarray:
+    """How well the plane of each seed fits the probes. Both are (6, n): points, then their normals."""
+    x, y, z, u, v, w = probes[0], probes[1], probes[2], probes[3], probes[4], probes[5]
+    votes = np.zeros(seeds.shape[1])
+    for k in range(len(votes)):
+        a, b, c, total = seeds[3, k], seeds[4, k], seeds[5, k], 0.0
+        height = a * seeds[0, k] + b * seeds[1, k] + c * seeds[2, k]
+        for i in range(len(x)):
+            gap = (a * x[i] + b * y[i] + c * z[i] - height) / distance_m
+            total += max(1 - gap * gap, 0.0) * (a * u[i] + b * v[i] + c * w[i] > min_cos)
+        votes[k] = total
+    return votes
 
 
 def _patch(points: np.ndarray, prior: np.ndarray) -> Patch:
@@ -39,48 +54,66 @@ def _connected(points: np.ndarray, normal: np.ndarray) -> np.ndarray:
 
 def ransac(points: np.ndarray, normals: np.ndarray, config: MapConfig, rng: np.random.Generator) -> list[Patch]:
     min_cos, patches, failures = np.cos(np.radians(config.max_angle_deg)), [], 0
-    while len(points) >= MIN_POINTS and failures < 3:
-        seeds = rng.integers(len(points), size=TRIALS)
-        probes = rng.permutation(len(points))[:PROBES]
-        gaps = np.abs(points[probes] @ normals[seeds].T - (points[seeds] * normals[seeds]).sum(axis=1))
-        votes = (1 - (gaps / config.max_distance_m) ** 2).clip(0) * (normals[probes] @ normals[seeds].T > min_cos)
-        seed = seeds[votes.sum(axis=0).argmax()]
-        normal, offset = normals[seed], -normals[seed] @ points[seed]
+    left = np.ascontiguousarray(np.hstack([points, normals]).T, float)
+
+    def patch_of(members: np.ndarray) -> Patch:
+        own = left.take(members, axis=1)
+        return _patch(own[:3].T, unit(own[3:].sum(axis=1)))
+
+    while (count := left.shape[1]) >= MIN_POINTS and failures < 3:
+        seeds = left.take(rng.integers(count, size=TRIALS), axis=1)
+        probes = left if count <= PROBES else left.take(rng.integers(count, size=PROBES), axis=1)
+        seed = seeds[:, _votes(probes, seeds, config.max_distance_m, min_cos).argmax()]
+        normal, offset, inliers = seed[3:], -seed[3:] @ seed[:3], np.zeros(0, int)
         for _ in range(4):
-            inside = (np.abs(points @ normal + offset) < config.max_distance_m) & (normals @ normal > min_cos)
-            if inside.sum() < MIN_POINTS:
+            before = inliers
+            near = np.abs(normal @ left[:3] + offset) < config.max_distance_m
+            inliers = np.flatnonzero(near & (normal @ left[3:] > min_cos))
+            if len(inliers) < MIN_POINTS or np.array_equal(inliers, before):
                 break
-            normal, offset, _, _ = _patch(points[inside], unit(normals[inside].mean(axis=0)))
-        if inside.sum() < MIN_POINTS:
+            normal, offset, members, prior = patch_of(inliers)
+        if len(inliers) < MIN_POINTS:
             failures += 1
             continue
-        inliers = np.flatnonzero(inside)
-        piece = _connected(points[inliers], normal)
+        piece = _connected(members, normal)
         sizes = np.bincount(piece)
-        if sizes.max() >= MIN_POINTS:
+        if sizes.max() == len(inliers):
+            patches.append(Patch(normal, offset, members, prior))
+        elif sizes.max() >= MIN_POINTS:
             # The other pieces stay in play: this plane may only graze the surfaces that they belong to.
             inliers = inliers[piece == sizes.argmax()]
-            patches.append(_patch(points[inliers], unit(normals[inliers].mean(axis=0))))
-        points, normals = np.delete(points, inliers, axis=0), np.delete(normals, inliers, axis=0)
+            patches.append(patch_of(inliers))
+        left = left.compress(np.bincount(inliers, minlength=count) == 0, axis=1)
     return patches
+
+
+@kernel
+def _any_within(points: np.ndarray, sample: np.ndarray, reach_m: float) -> bool:
+    for i in range(len(points)):
+        x, y, z, near = points[i, 0], points[i, 1], points[i, 2], False
+        for j in range(len(sample)):
+            near |= (x - sample[j, 0]) ** 2 + (y - sample[j, 1]) ** 2 + (z - sample[j, 2]) ** 2 < reach_m**2
+        if near:
+            return True
+    return False
 
 
 def merge(patches: list[Patch], config: MapConfig) -> list[Patch]:
     """Join each patch to a larger one near it on whose plane it lies."""
     kept: list[Patch] = []
+    planes = np.zeros((len(patches), 4))
     for patch in sorted(patches, key=lambda patch: -len(patch.points)):
         sample = patch.points[:: max(1, len(patch.points) // 200)]
-        planes = np.array([[*other.normal, other.offset] for other in kept]).reshape(-1, 4)
-        gaps = np.quantile(np.abs(sample @ planes[:, :3].T + planes[:, 3]), 0.6, axis=0) if kept else np.zeros(0)
-        close = np.flatnonzero(
-            (gaps < 0.7 * config.max_distance_m) & (planes[:, :3] @ patch.normal > np.cos(np.radians(15)))
-        )
-        for index in close[np.argsort(gaps[close])]:
+        parallel = np.flatnonzero(planes[: len(kept), :3] @ patch.normal > np.cos(np.radians(15)))
+        gaps = np.sort(np.abs(planes[parallel, :3] @ sample.T + planes[parallel, 3:]))[:, int(0.6 * len(sample))]
+        for index in parallel[np.argsort(gaps)[: np.count_nonzero(gaps < 0.7 * config.max_distance_m)]]:
             other = kept[index]
-            if KDTree(sample).query(other.points[::4], distance_upper_bound=MERGE_REACH_M)[0].min() < MERGE_REACH_M:
+            if _any_within(other.points[::4].copy(), sample.copy(), MERGE_REACH_M):
                 prior = unit(len(other.points) * other.prior + len(patch.points) * patch.prior)
                 kept[index] = _patch(np.concatenate([other.points, patch.points]), prior)
+                planes[index] = *kept[index].normal, kept[index].offset
                 break
         else:
+            planes[len(kept)] = *patch.normal, patch.offset
             kept.append(patch)
     return kept

@@ -1,7 +1,5 @@
 """PlaneRecNet in place of the normal head and SAM: its masks are the parts, and its normals and depth the priors."""
 
-from itertools import product
-
 import cv2
 import numpy as np
 import torch
@@ -11,6 +9,8 @@ from neuralplane.base.geometry import pixel_rays, resize_intrinsics, unit
 from neuralplane.base.networks import network_map
 from neuralplane.base.records import MAP_STRIDE, ImagePriors, Parts, PriorsAndParts, Views
 from neuralplane.base.upright import quarter_turns, turn_intrinsics, turned_from_camera
+from neuralplane.image_priors.backbone import Backbone
+from neuralplane.image_priors.orientation import find_up
 from neuralplane.local_depth.directions import fit_normals
 from neuralplane.planerecnet.checkpoints import load_network
 from neuralplane.planerecnet.network import Size
@@ -19,7 +19,6 @@ from neuralplane.planerecnet.predictor import Prediction, Predictor
 WINDOW_SHARE = 1 / 14  # of the image's side, for the normals of the depth
 PLANE_ERROR, CLUTTER_ERROR = 0.1, 0.4  # radians
 SAME_PLANE_COS = np.cos(np.radians(15))
-UP_VIEWS = 3
 
 
 def _normals_of_depth(prediction: Prediction, depth: np.ndarray, labels: np.ndarray, rays: np.ndarray) -> np.ndarray:
@@ -58,26 +57,9 @@ def _upright_maps(predictor: Predictor, views: Views, view: int, turns: int) -> 
     return view_maps(predictor(image, intrinsics), resize_intrinsics(intrinsics, size, small), small)
 
 
-def _doubt(maps: np.ndarray) -> float:
-    """The network is surest of an upright image. A ResNet also knows them upside down, so a farther top counts too."""
-    top, bottom = np.array_split(maps[..., 4], 2)
-    return float(maps[..., 3].mean() - 0.05 * np.clip(top.mean() - bottom.mean(), -0.3, 0.3))
-
-
-def find_up(views: Views, predictor: Predictor) -> np.ndarray:
-    """Of the ways to turn all frames alike in the world, the one under which a few of them are least doubtful."""
-    chosen = np.unique(np.linspace(0, len(views.names) - 1, UP_VIEWS + 2)[1:-1].astype(int))
-    jobs = list(product(chosen, range(4)))
-    doubt = dict(zip(jobs, network_map(lambda job: _doubt(_upright_maps(predictor, views, *job)), jobs), strict=True))
-    tops = np.stack([views.cameras.rotations @ -turned_from_camera(turns)[1] for turns in range(4)], axis=1)
-    ways = [quarter_turns(views.cameras, tops[job]) for job in jobs]
-    best = min(ways, key=lambda turns: sum(doubt[view, turns[view]] for view in chosen))
-    return unit(tops[np.arange(len(tops)), best].sum(axis=0))
-
-
 def predict_priors_and_parts(views: Views, config: Config, device: torch.device) -> PriorsAndParts:
     predictor = Predictor(load_network(config.planerecnet.weights), device, backbone=config.normals.backbone)
-    up = find_up(views, predictor)
+    up = find_up(views, Backbone(config.normals.backbone).to(device))
     turns, maps = quarter_turns(views.cameras, up), np.zeros((*views.valid.shape, 6), np.float16)
 
     def predict(view: int) -> None:

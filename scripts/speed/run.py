@@ -2,8 +2,8 @@
 
 usage: run.py OUT_DIR [PART ...]        parts: rooms, depth, training, encoding, fitting, commands, scale
 
-PEER_PYTHON names an interpreter that has Open3D, and NERFSTUDIO_PYTHON one that has nerfstudio. `commands` reads
-what `rooms` leaves in OUT_DIR.
+PEER_PYTHON names an interpreter that has Open3D, and NERFSTUDIO_PYTHON one that has nerfstudio. `training`, `fitting`
+and `commands` read what `rooms` leaves in OUT_DIR.
 """
 
 import importlib
@@ -17,18 +17,18 @@ import scale
 import whole_runs
 
 
-def print_ratios(module: str) -> None:
+def print_ratios(module: str, *runs: Path) -> None:
     print("| | Ours | Peer | Ratio |\n|---|---|---|---|")
-    for row in importlib.import_module(module).rows():
+    for row in importlib.import_module(module).rows(*runs):
         print("| " + " | ".join(f"{x:.3g}" if isinstance(x, float) else str(x) for x in row) + " |", flush=True)
 
 
 PARTS = {
     "rooms": whole_runs.colour_only,
     "depth": whole_runs.with_depth,
-    "training": lambda out: print_ratios("training"),
+    "training": lambda out: print_ratios("training", out / "default"),
     "encoding": lambda out: print_ratios("encoding"),
-    "fitting": lambda out: print_ratios("fitting"),
+    "fitting": lambda out: print_ratios("fitting", out / "default"),
     "commands": commands.print_times,
     "scale": scale.print_growth,
 }

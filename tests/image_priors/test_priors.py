@@ -1,3 +1,7 @@
+import os
+from dataclasses import replace
+from pathlib import Path
+
 import cv2
 import numpy as np
 import onnx
@@ -6,12 +10,16 @@ import torch
 from onnx import TensorProto, helper
 from safetensors.torch import save_file
 
-from neuralplane.base.config import NormalsConfig
+from neuralplane.base.config import CaptureConfig, NormalsConfig
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.geometry import unit
+from neuralplane.base.upright import turned_from_camera
 from neuralplane.base.weights import network_input
+from neuralplane.capture import read_capture
+from neuralplane.capture.views import choose_views
 from neuralplane.image_priors.backbone import Backbone
 from neuralplane.image_priors.network import HEAD_WEIGHTS
+from neuralplane.image_priors.orientation import find_up
 from neuralplane.image_priors.predict import predict_priors
 from neuralplane.image_priors.supplied import supplied_normals
 
@@ -94,3 +102,16 @@ def test_another_backbone_is_refused_by_name(tmp_path):
     save_file({"embeddings.position_embeddings": torch.zeros(1, 1370, 768)}, tmp_path / "model.safetensors")
     with pytest.raises(NeuralPlaneError, match="is not DINOv2-small"):
         Backbone(str(tmp_path))
+
+
+@pytest.mark.skipif("NEURALPLANE_SHARED" not in os.environ, reason="needs the bedroom")
+def test_up_is_found_in_real_photos_however_they_are_turned():
+    """The photos are upright, and their wide lens makes each way up look much alike to the normal head."""
+    capture, backbone = read_capture(Path(os.environ["NEURALPLANE_SHARED"], "captures/bedroom")), Backbone()
+    views = choose_views(capture, CaptureConfig(max_pixels=320 * 180))
+    top = unit(-views.cameras.rotations[:, :, 1].mean(axis=0))
+    for turns in range(4):
+        images, poses = np.rot90(views.images, turns, axes=(1, 2)), views.cameras.world_from_camera.copy()
+        poses[:, :3, :3] = poses[:, :3, :3] @ turned_from_camera(turns).T
+        sizes, cameras = views.filled_size[:, :: (-1) ** turns], replace(views.cameras, world_from_camera=poses)
+        assert find_up(replace(views, images=images, filled_size=sizes, cameras=cameras), backbone) @ top > 0.95
