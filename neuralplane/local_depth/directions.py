@@ -8,6 +8,7 @@ from neuralplane.local_depth.lines import wall_directions
 
 PREDICTED_BLUR_DEG = 16  # the network's normals lean with the viewing direction by about this much
 MEASURED_BLUR_DEG = 5
+EDGE_WEIGHT = 3.0  # against the share of all matches that a direction has
 SNAP_DEG = 12  # the reach of a direction, for a normal that has no error of its own
 
 
@@ -92,7 +93,9 @@ def measured_directions(
     if up is not None:
         walls, strengths = wall_directions(edges, up)
         other = _not_near(found, walls, 8)
-        found, shares = np.vstack([found[other], walls]), np.r_[shares[other], 0.1 * strengths]
+        # Edges fix a direction several times as well as matches do, and were read against this `up`.
+        shares = np.where(np.abs(found @ up) > _cos(1), EDGE_WEIGHT, shares)
+        found, shares = np.vstack([found[other], walls]), np.r_[shares[other], EDGE_WEIGHT * strengths]
     missed = predicted[_not_near(predicted, found, PREDICTED_BLUR_DEG)]
     found = square_up(found, shares, 3)
     for direction in missed:
