@@ -17,13 +17,14 @@ from scipy.spatial import KDTree
 
 from neuralplane.base.geometry import plane_axes, unit
 from neuralplane.capture import read_capture
+from neuralplane.quality.ply import labelled, read_ply
 
 SIZE = 480
 
 
 def sample(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    mesh = trimesh.load(path, process=False)
-    ids = np.ravel(mesh.metadata["_ply_raw"]["vertex"]["data"]["plane_id"])
+    planes = labelled(read_ply(path))
+    mesh, ids = trimesh.Trimesh(planes.vertices, planes.faces, process=False), planes.plane_ids
     points, face = trimesh.sample.sample_surface(mesh, 500_000, seed=0)
     return points, mesh.face_normals[face], ids[mesh.faces[face, 0]]
 

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import trimesh
 from rooms import ROOMS, SHARED, print_header, print_row, score
 from scipy.spatial import KDTree
 
@@ -25,14 +24,15 @@ from neuralplane.neural_field.train import fit_field
 from neuralplane.pipeline.store import load_stage
 from neuralplane.plane_map.extract import extract_planes
 from neuralplane.plane_map.user_frame import to_user_frame
+from neuralplane.quality.ply import labelled, read_ply
 
 CONFIG = Config()
 
 
 def true_parts(room: str, views: Views, true: DenseDepth) -> Parts:
     """For each pixel, the reference plane that the sensor's point lies on."""
-    mesh = trimesh.load(SHARED / "rooms" / room / "reference/planes.ply", process=False)
-    ids = np.append(mesh.metadata["_ply_raw"]["vertex"]["data"]["plane_id"] + 1, 0)
+    mesh = labelled(read_ply(SHARED / "rooms" / room / "reference/planes.ply"))
+    ids = np.append(mesh.plane_ids + 1, 0)
     tree = KDTree(mesh.vertices - views.origin)
     nearest = [
         tree.query(true.cameras.lift(view, depth), distance_upper_bound=0.05)[1]
@@ -45,7 +45,9 @@ def finish(room: str, views: Views, dense: DenseDepth, parts: Parts) -> dict[str
     primitives = find_primitives(dense, parts, views.valid, CONFIG.primitives, 0)
     surface = fit_field(views.colours(), dense, primitives, CONFIG.field, torch.device("cpu"), 0)
     with tempfile.TemporaryDirectory() as folder:
-        to_user_frame(extract_planes(surface, dense, parts, CONFIG.map, 0), views, np.zeros(3), 1, True).save(folder)
+        to_user_frame(extract_planes(surface, dense, parts, CONFIG.map, 0), views, np.array([0, 0, 1.0]), 1, True).save(
+            folder
+        )
         return score(Path(folder) / "planes.ply", room)
 
 
