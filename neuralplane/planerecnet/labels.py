@@ -70,7 +70,7 @@ def _cores(cloud: Cloud, seed_normals: np.ndarray, known: np.ndarray, min_pixels
     offsets = -(normals * cloud.points[seeds].reshape(-1, 3)).sum(axis=1)
     points, point_normals, tolerance = (x[sparse].reshape(known[sparse].size, -1) for x in cloud)
     support = Cloud(points, point_normals, tolerance).on_plane(normals.T, offsets).astype(np.float32)
-    free, spent, cores = known.copy(), np.zeros_like(known), []
+    free, spent, cores = known.copy(), np.zeros_like(known), list[np.ndarray]()
     while True:
         votes = (free & ~spent)[sparse].ravel().astype(np.float32) @ support * (free & ~spent)[seeds].ravel()
         best = int(votes.argmax())

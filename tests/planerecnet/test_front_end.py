@@ -30,18 +30,25 @@ def mixed(small_capture):
     return replace(small_capture, frames=(*map(sideways, frames[:-1]), frames[-1]))
 
 
-def test_sideways_and_padded_frames_get_the_rooms_normals_and_planes(showcase, mixed, monkeypatch):
-    monkeypatch.setattr(front_end, "UP_VIEWS", 2)
-    views = choose_views(mixed, CaptureConfig())
+def normal_errors_deg(showcase, capture):
+    """The median of each view, whose largest part must also be one true plane."""
+    views, medians = choose_views(capture, CaptureConfig()), []
     found, cameras = front_end.predict_priors_and_parts(views, Config(), CPU), views.cameras.shrunk()
-    assert found.priors.up[2] > 0.9 and not views.valid[-1, -5:].any() and not found.parts.labels[~views.valid].any()
+    assert found.priors.up[2] > 0.9 and not found.parts.labels[~views.valid].any()
     for view, number in enumerate(views.frames):
-        truth = showcase.render(cameras.intrinsics[view], mixed.frames[number].world_from_camera, cameras.size)
+        truth = showcase.render(cameras.intrinsics[view], capture.frames[number].world_from_camera, cameras.size)
         error = np.arccos((found.priors.normals_camera[view] * truth.normals).sum(axis=2).clip(-1, 1))
-        assert np.degrees(np.median(error[views.valid[view]])) < 12
+        medians.append(np.degrees(np.median(error[views.valid[view]])))
         labels = found.parts.labels[view]
         largest = labels == 1 + np.bincount(labels.ravel())[1:].argmax()
         assert np.bincount(truth.plane_ids[largest] + 1).max() > 0.7 * largest.sum() > 0.07 * views.valid[view].sum()
+    return np.array(medians)
+
+
+def test_sideways_and_padded_frames_get_the_normals_of_upright_ones(showcase, small_capture, mixed):
+    upright = normal_errors_deg(showcase, replace(small_capture, frames=small_capture.frames[::4]))
+    assert upright.mean() < 11
+    np.testing.assert_allclose(normal_errors_deg(showcase, mixed), upright, atol=2)
 
 
 def test_without_a_normal_map_the_normals_come_from_the_depth(showcase, small_capture):
@@ -54,7 +61,6 @@ def test_without_a_normal_map_the_normals_come_from_the_depth(showcase, small_ca
 
 
 def test_a_resnet_serves_as_the_front_end_even_if_it_finds_no_plane(mixed, tmp_path, monkeypatch):
-    monkeypatch.setattr(front_end, "UP_VIEWS", 1)
     monkeypatch.setattr(network, "LONG_SIDE", 64)
     resnet = replace(RESNET_50, grids=(4, 4, 2, 2))  # the towers' cost does not fall with the image's size
     monkeypatch.setattr("neuralplane.planerecnet.checkpoints.RESNET_50", resnet)

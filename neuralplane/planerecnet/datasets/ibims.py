@@ -23,7 +23,7 @@ def _example(data: dict[str, np.ndarray]) -> Example:
             normals.append([right, -up, forward])
     planes = np.array(masks, bool).reshape(-1, *depth.shape), unit(np.array(normals, np.float32).reshape(-1, 3))
     image, edges = data["rgb"].astype(np.uint8).reshape(*depth.shape, 3), data["edges"].reshape(depth.shape) > 0
-    return Example(np.ascontiguousarray(image), Truth(depth, intrinsics, *planes, planes[0].any(axis=0), edges))
+    return Example(np.ascontiguousarray(image), Truth(depth, intrinsics, *planes, planes[0].sum(axis=0) > 0, edges))
 
 
 def _read(path: Path) -> Example:
