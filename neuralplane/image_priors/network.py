@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from neuralplane.base.geometry import pixel_rays, resize_intrinsics, unit
-from neuralplane.image_priors.backbone import PATCH, Backbone  # noqa: F401
 
 HEAD_WEIGHTS = Path(__file__).with_name("normal_head.safetensors")
 UPSAMPLING = 4

@@ -59,7 +59,7 @@ def _upright_maps(predictor: Predictor, views: Views, view: int, turns: int) -> 
 
 def predict_priors_and_parts(views: Views, config: Config, device: torch.device) -> PriorsAndParts:
     predictor = Predictor(load_network(config.planerecnet.weights), device, backbone=config.normals.backbone)
-    up = find_up(views, Backbone(config.normals.backbone).to(device))
+    up = find_up(views, predictor.encoder.frozen or Backbone(config.normals.backbone).to(device))
     turns, maps = quarter_turns(views.cameras, up), np.zeros((*views.valid.shape, 6), np.float16)
 
     def predict(view: int) -> None:
