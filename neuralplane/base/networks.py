@@ -26,8 +26,8 @@ def low_precision(device: torch.device) -> torch.autocast:
 
 def network_map(function: Callable[[Item], Result], items: Iterable[Item], label: str | None = None) -> list[Result]:
     """Several calls at once, each on its share of the cores. That wastes less than spreading one call over them all."""
-    threads = torch.get_num_threads()
-    workers = min(threads, core_count(), MAX_AT_ONCE)
+    threads, jobs = torch.get_num_threads(), list(items)
+    workers = min(threads, core_count(), MAX_AT_ONCE, len(jobs) or 1)
 
     def call(item: Item) -> Result:
         torch.set_num_threads(threads // workers)
@@ -35,6 +35,6 @@ def network_map(function: Callable[[Item], Result], items: Iterable[Item], label
             return function(item)
 
     try:
-        return parallel_map(call, items, label, workers)
+        return parallel_map(call, jobs, label, workers)
     finally:
         torch.set_num_threads(threads)

@@ -98,6 +98,7 @@ def _dataset(arguments: argparse.Namespace) -> "Dataset":
 
 
 def _predict(arguments: argparse.Namespace) -> None:
+    from neuralplane.base.networks import network_map
     from neuralplane.pipeline.device import choose_device
     from neuralplane.planerecnet.checkpoints import load_network
     from neuralplane.planerecnet.photos import ASSUMED_FOV_DEG, open_photo, result_folders, write_result
@@ -109,13 +110,18 @@ def _predict(arguments: argparse.Namespace) -> None:
     thresholds = mask_threshold, min_score if arguments.min_score is None else arguments.min_score
     predictor = Predictor(network, choose_device(arguments.device), thresholds)
     guesses = {"assumed": f"a field of view of {ASSUMED_FOV_DEG}°", "exif": "the focal length in the EXIF tags"}
-    for photo, folder in zip(photos, folders, strict=True):
+    for photo in photos:
         if guess := guesses.get(photo.intrinsics_source):
             _note(f"assumed {guess} for {photo.path}; pass --intrinsics for truer planes")
+
+    def predict(number: int) -> str:
+        photo, folder = photos[number], folders[number]
         image = photo.read()
         prediction = predictor(image, photo.intrinsics)
         write_result(folder, photo, image, prediction, network.metric)
-        print(f"{photo.path}: {len(prediction.scores)} planes in {folder}")
+        return f"{photo.path}: {len(prediction.scores)} planes in {folder}"
+
+    print(*network_map(predict, range(len(photos)), "images"), sep="\n")
     if not network.metric:
         _note("this model's depth has no scale: depths and offsets are multiples of each image's median depth")
 
