@@ -76,5 +76,7 @@ def meeting_line(normals: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, 
 
 def plane_axes(normal: np.ndarray) -> np.ndarray:
     """Two unit vectors (2, 3) in the plane, whose cross product is the normal."""
-    first = unit(np.cross(np.eye(3)[np.abs(normal).argmin()], normal))
-    return np.stack([first, np.cross(normal, first)])
+    x, y, z = normal.tolist()
+    crossed = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])  # times v is normal × v, far quicker than `np.cross`
+    first = unit(crossed[np.abs(normal).argmin()])
+    return np.array([first, crossed @ first])

@@ -16,11 +16,14 @@ class Features(NamedTuple):
     descriptors: np.ndarray  # (n, 128) RootSIFT bytes, of length 512, as COLMAP keeps them
 
 
+NO_FEATURES = Features(np.zeros((0, 2)), np.zeros((0, 128), np.uint8))
+
+
 def find_sift(grey: np.ndarray, count: int) -> Features:
     sift = cv2.SIFT.create(count, contrastThreshold=CONTRAST, enable_precise_upscale=True)
     points, descriptors = sift.detectAndCompute(grey, None)
     if not points:
-        return Features(np.zeros((0, 2)), np.zeros((0, 128), np.uint8))
+        return NO_FEATURES
     roots = 512 * np.sqrt(descriptors / descriptors.sum(axis=1, keepdims=True).clip(1))
     # OpenCV's order depends on its threads.
     rows = np.array([(*point.pt, point.size, point.angle) for point in points])

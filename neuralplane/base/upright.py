@@ -21,3 +21,9 @@ def quarter_turns(cameras: Cameras, up: np.ndarray) -> np.ndarray:
     height = np.stack([cameras.rotations @ -turned_from_camera(turns)[1] @ up for turns in range(4)], axis=1)
     # A frame that looks straight down has no top of its own, and follows the others.
     return (height + 0.3 * height.mean(axis=0)).argmax(axis=1)
+
+
+def batches_by_turn(views: np.ndarray, turns: np.ndarray, size: int) -> list[np.ndarray]:
+    """The views in batches of at most `size`, whose images all need the same turn and so keep one shape."""
+    groups = [views[turns[views] == turn] for turn in range(4)]
+    return [group[start : start + size] for group in groups for start in range(0, len(group), size)]

@@ -9,7 +9,7 @@ from neuralplane.base.config import NormalsConfig
 from neuralplane.base.geometry import unit
 from neuralplane.base.networks import network_map
 from neuralplane.base.records import ImagePriors, Views
-from neuralplane.base.upright import quarter_turns, turn_intrinsics, turned_from_camera
+from neuralplane.base.upright import batches_by_turn, quarter_turns, turn_intrinsics, turned_from_camera
 from neuralplane.image_priors.backbone import Backbone
 from neuralplane.image_priors.network import HEAD_WEIGHTS, NormalHead, patch_grid, patch_rays
 from neuralplane.image_priors.orientation import find_up
@@ -43,9 +43,7 @@ def predict_priors(views: Views, config: NormalsConfig, device: torch.device) ->
     up = find_up(views, predictor.backbone)
     turns, cameras = quarter_turns(views.cameras, up), views.cameras
     supplied = supplied_normals(config.source, views, turns) if config.source else None
-    size = 1 if device.type == "cpu" else 32
-    groups = [np.flatnonzero(turns == turn) for turn in range(4)]
-    batches = [group[start : start + size] for group in groups for start in range(0, len(group), size)]
+    batches = batches_by_turn(np.arange(len(turns)), turns, 1 if device.type == "cpu" else 32)
     maps = np.zeros((*views.valid.shape, 5), np.float16)
 
     def predict(batch: np.ndarray) -> None:

@@ -7,12 +7,13 @@ from neuralplane.base.records import Cameras, Keypoints, Views
 from neuralplane.base.sift import Features
 from neuralplane.keypoints.adjustment import Deviations, adjust, no_change, realign, tightened
 from neuralplane.keypoints.matching import Pair, extract_features, match_views
-from neuralplane.keypoints.pose_check import check_poses
+from neuralplane.keypoints.pose_check import check_parallax, check_poses
 from neuralplane.keypoints.triangulation import points_in_cameras, select, triangulate
 
 EXACT_PX = 0.45  # SIFT's own error: poses that reproject this well cannot be improved by it
 DEVIATIONS = Deviations(turn=0.007, shift=0.007, shutter=0.004, focal=0.004, distortion=0.02)  # shift: share of depth
 DRIFTS = DEVIATIONS._replace(turn=0.015, shift=0.02)
+SPOTS, VIEWS_PER_SPOT = 6, 3
 
 
 def refine(features: list[Features], pairs: list[Pair], given: Cameras, recovered: bool = False) -> Keypoints:
@@ -37,7 +38,17 @@ def find_keypoints(
 ) -> Keypoints:
     features = extract_features(views, config)
     pairs = match_views(features, views.cameras, config)
+    check_parallax(features, pairs, views.cameras)
     check_poses(features, pairs, views, capture_poses)
     if config.refine_poses:
         return refine(features, pairs, views.cameras, recovered)
+    return triangulate(features, pairs, views.cameras, 4)
+
+
+def spot_check(views: Views, capture_poses: np.ndarray, config: KeypointsConfig) -> Keypoints:
+    """Beside a depth sensor, whose maps agree with the given poses, matches only need to show how those are read."""
+    starts = np.linspace(0, len(views.names) - VIEWS_PER_SPOT, SPOTS).astype(int)
+    features = extract_features(views, config, only=set(np.add.outer(starts, range(VIEWS_PER_SPOT)).flat))
+    pairs = match_views(features, views.cameras, config)
+    check_poses(features, pairs, views, capture_poses)
     return triangulate(features, pairs, views.cameras, 4)

@@ -8,7 +8,7 @@ import numpy as np
 from neuralplane.base.config import KeypointsConfig
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import MAP_STRIDE, Cameras, Views
-from neuralplane.base.sift import Features, find_sift, match_pair
+from neuralplane.base.sift import NO_FEATURES, Features, find_sift, match_pair
 
 
 class Pair(NamedTuple):
@@ -19,8 +19,10 @@ class Pair(NamedTuple):
     matches: np.ndarray  # (m, 2) feature indices in the two views
 
 
-def extract_features(views: Views, config: KeypointsConfig) -> list[Features]:
+def extract_features(views: Views, config: KeypointsConfig, only: set[int] | None = None) -> list[Features]:
     def extract(view: int) -> Features:
+        if only is not None and view not in only:
+            return NO_FEATURES
         found = find_sift(cv2.cvtColor(views.images[view], cv2.COLOR_RGB2GRAY), config.features)
         u, v = (found.pixels.clip(0, views.cameras.image_size - 1) // MAP_STRIDE).astype(int).T
         return Features(*(x[views.valid[view, v, u]] for x in found))

@@ -26,6 +26,10 @@ class Sample(NamedTuple):
     pixel: np.ndarray  # (2, n, 2)
 
 
+def _some(pairs: list[Pair]) -> list[Pair]:
+    return pairs[:: max(1, len(pairs) // 150)]
+
+
 def _sample(features: list[Features], pairs: list[Pair]) -> Sample:
     view = np.array([pair[:2] for pair in pairs]).T.repeat(PER_PAIR, axis=1)
     pixels = []
@@ -60,6 +64,12 @@ def _lacks_parallax(features: list[Features], pairs: list[Pair], cameras: Camera
     return bool(np.average(moved, weights=[len(pair.matches) for pair in pairs]) < 0.1)
 
 
+def check_parallax(features: list[Features], pairs: list[Pair], cameras: Cameras) -> None:
+    still = np.ptp(cameras.centres, axis=0).max() < 1e-4
+    if still or (len(pairs) >= 3 and _lacks_parallax(features, _some(pairs), cameras)):
+        raise NeuralPlaneError("the camera only rotates, so depth cannot be measured; film while walking sideways")
+
+
 def _misreadings(poses: np.ndarray, frames: np.ndarray) -> Iterator[tuple[np.ndarray, str]]:
     given = poses[frames]
     inverted = "are inverted (world to camera, where camera to world is expected, or the reverse)"
@@ -76,10 +86,7 @@ def _misreadings(poses: np.ndarray, frames: np.ndarray) -> Iterator[tuple[np.nda
 
 def check_poses(features: list[Features], pairs: list[Pair], views: Views, capture_poses: np.ndarray) -> None:
     """Raise if the matches contradict the poses. `capture_poses` are those of all frames, as they were read."""
-    cameras = views.cameras
-    pairs = pairs[:: max(1, len(pairs) // 150)]
-    if np.ptp(cameras.centres, axis=0).max() < 1e-4 or (len(pairs) >= 3 and _lacks_parallax(features, pairs, cameras)):
-        raise NeuralPlaneError("the camera only rotates, so depth cannot be measured; film while walking sideways")
+    cameras, pairs = views.cameras, _some(pairs)
     if len(pairs) < 3 or (misfit := _misfit_deg(sample := _sample(features, pairs), cameras)) < SUSPECT_DEG:
         return
     best, fault = min(

@@ -130,18 +130,21 @@ def depth_from_sensor(
     weight, directions = (depth > 0).astype(np.float32), np.zeros((0, 3))
     if config.directions:
         directions = _directions(views, priors, keypoints.cameras, depth, weight, _predicted_directions(normals, doubt))
-        normals, _ = _snap_all(normals, doubt, directions)
     return DenseDepth(cameras, depth, weight, depth, doubt, normals.astype(np.float16), np.array(noise), directions)
 
 
-def check_normals(views: Views, priors: ImagePriors, keypoints: Keypoints, config: DenseConfig) -> None:
-    """Raise if the normals contradict depths that were matched without their help."""
+def check_normals(
+    views: Views, priors: ImagePriors, keypoints: Keypoints, sensor: np.ndarray | None, config: DenseConfig
+) -> None:
+    """Raise if the normals contradict depths that were measured without their help."""
     cameras = keypoints.cameras.shrunk()
-    levels = _levels(priors.log_depth, keypoint_depths(keypoints, views.valid.shape))
-    guess = np.exp(priors.log_depth + levels[:, None, None])
-    normals, index = measured_normals(
-        cameras, *match_densely(views, keypoints.cameras, guess, WIDE, min(config.partners, 4))
-    )
+    if sensor is None:
+        levels = _levels(priors.log_depth, keypoint_depths(keypoints, views.valid.shape))
+        guess = np.exp(priors.log_depth + levels[:, None, None])
+        depth, weight = match_densely(views, keypoints.cameras, guess, WIDE, min(config.partners, 4))
+    else:
+        depth, weight = sensor, (sensor > 0).astype(np.float32)
+    normals, index = measured_normals(cameras, depth, weight)
     measured = np.einsum("nij,ni->nj", cameras.rotations[index // views.valid[0].size], normals)
     check_axes(priors.normals_camera.reshape(-1, 3)[index].astype(float), measured)
 

@@ -3,7 +3,6 @@
 import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
-from scipy.signal import find_peaks
 
 from neuralplane.base.geometry import plane_axes, unit
 from neuralplane.base.parallel import parallel_map
@@ -36,6 +35,8 @@ def wall_directions(planes: np.ndarray, up: np.ndarray) -> tuple[np.ndarray, np.
 
     Each edge votes for the direction it would have if it were level. Only level edges vote alike from every view.
     """
+    from scipy.signal import find_peaks  # slow to import, and no export or resumed run gets here
+
     axes, length, lean = plane_axes(up), np.linalg.norm(planes, axis=1), np.abs(unit(planes) @ up)
     x, y = (planes @ axes.T).T
     # An edge that could be upright, or that lies on the horizon, says nothing about its direction.

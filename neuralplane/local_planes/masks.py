@@ -6,7 +6,7 @@ import torch
 from scipy import ndimage
 from torch.nn import functional
 
-from neuralplane.local_planes.sam_models import Sam
+from neuralplane.local_planes.sam_models import Decoder
 
 MIN_STABILITY = 0.8
 MAX_OVERLAP = 0.8
@@ -33,9 +33,9 @@ def _choose(logits: np.ndarray, min_pixels: float) -> np.ndarray | None:
 
 
 @torch.inference_mode()
-def segment(sam: Sam, image: np.ndarray, flat: np.ndarray, prompts: int, min_pixels: float) -> np.ndarray:
+def segment(decode: Decoder, image: np.ndarray, flat: np.ndarray, prompts: int, min_pixels: float) -> np.ndarray:
     """The part (h, w) of each pixel, from 1; 0 where no mask reached. `flat` marks the pixels worth a prompt."""
-    decode, masks = sam(image), list[np.ndarray]()
+    masks = list[np.ndarray]()
     # At half the map's size texture is gone, and the edges left are those of things.
     coarse = cv2.medianBlur(cv2.resize(image, flat.shape[::-1], interpolation=cv2.INTER_AREA), 5)
     open_ = flat.copy()

@@ -6,9 +6,11 @@ import torch
 from neuralplane.base.config import SamConfig
 from neuralplane.base.networks import network_map
 from neuralplane.base.records import ImagePriors, Parts, Views
-from neuralplane.base.upright import quarter_turns
+from neuralplane.base.upright import batches_by_turn, quarter_turns
 from neuralplane.local_planes.masks import segment
 from neuralplane.local_planes.sam_models import load_sam
+
+GPU_BATCH = 4
 
 
 def covering_views(views: Views, priors: ImagePriors, count: int) -> list[int]:
@@ -32,10 +34,11 @@ def find_parts(views: Views, priors: ImagePriors, config: SamConfig, device: tor
     if chosen:
         sam, turns = load_sam(config.model, config.size, device), quarter_turns(views.cameras, priors.up)
 
-        def of_view(view: int) -> None:
-            flat = views.valid[view] & (priors.normal_error[view] < 0.35)
-            image, flat = (np.ascontiguousarray(np.rot90(x, turns[view])) for x in (views.images[view], flat))
-            parts[view] = np.rot90(segment(sam, image, flat, config.prompts, 0.002 * flat.size), -turns[view])
+        def of_batch(batch: np.ndarray) -> None:
+            turn, flat = turns[batch[0]], views.valid[batch] & (priors.normal_error[batch] < 0.35)
+            images, flats = (np.ascontiguousarray(np.rot90(x, turn, (1, 2))) for x in (views.images[batch], flat))
+            for view, decode, image, flat in zip(batch, sam(images), images, flats, strict=True):
+                parts[view] = np.rot90(segment(decode, image, flat, config.prompts, 0.002 * flat.size), -turn)
 
-        network_map(of_view, chosen, "SAM")
+        network_map(of_batch, batches_by_turn(np.array(chosen), turns, 1 if device.type == "cpu" else GPU_BATCH), "SAM")
     return Parts(parts)

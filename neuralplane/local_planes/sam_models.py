@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,12 @@ from neuralplane.base.weights import loading, network_input
 
 # Points (P, 2) from 0 to 1 across the image give logits (P, 3, m, m) over the whole image, and predicted IoUs (P, 3).
 Decoder = Callable[[np.ndarray], tuple[Tensor, Tensor]]
-# An upright RGB image is encoded once, and can then be prompted many times.
-Sam = Callable[[np.ndarray], Decoder]
+# Upright RGB images (B, H, W, 3) are encoded together, and each can then be prompted many times.
+Sam = Callable[[np.ndarray], list[Decoder]]
 
 
-def _pixels(image: np.ndarray, size: int, device: torch.device) -> Tensor:
-    return torch.from_numpy(network_input(image[None], (size, size))).to(device)
+def _pixels(images: np.ndarray, size: int, device: torch.device) -> Tensor:
+    return torch.from_numpy(network_input(images, (size, size))).to(device)
 
 
 def _prompts(points: np.ndarray, size: int, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -55,17 +56,17 @@ def _from_transformers(name: str, size: int, device: torch.device) -> Sam:
         raise NeuralPlaneError(f"'{name}' is not a SAM or SAM 2 model; set sam.model to one that is")
     model = model.eval().to(device)
 
-    def encode(image: np.ndarray) -> Decoder:
-        with low_precision(device):
-            embeddings = model.get_image_embeddings(_pixels(image, size, device))
+    @low_precision(device)
+    def decode(embeddings: Any, points: np.ndarray) -> tuple[Tensor, Tensor]:
+        coordinates, labels = _prompts(points, size, device)
+        output = model(image_embeddings=embeddings, input_points=coordinates[None], input_labels=labels[None])
+        return output.pred_masks[0], output.iou_scores[0]
 
-        @low_precision(device)
-        def decode(points: np.ndarray) -> tuple[Tensor, Tensor]:
-            coordinates, labels = _prompts(points, size, device)
-            output = model(image_embeddings=embeddings, input_points=coordinates[None], input_labels=labels[None])
-            return output.pred_masks[0], output.iou_scores[0]
-
-        return decode
+    @low_precision(device)
+    def encode(images: np.ndarray) -> list[Decoder]:
+        found = model.get_image_embeddings(_pixels(images, size, device))
+        each = found.split(1) if kind == "sam" else map(list, zip(*(level.split(1) for level in found), strict=True))
+        return [partial(decode, embeddings) for embeddings in each]
 
     return encode
 
@@ -84,14 +85,13 @@ def _from_checkpoint(path: Path, device: torch.device) -> Sam:
         raise NeuralPlaneError(f"{path} is missing or is not an original SAM checkpoint; download it again") from error
     model, size = model.eval().to(device), model.image_encoder.img_size
 
-    def encode(image: np.ndarray) -> Decoder:
-        embeddings = model.image_encoder(_pixels(image, size, device))
+    def decode(embeddings: Tensor, points: np.ndarray) -> tuple[Tensor, Tensor]:
+        sparse, dense = model.prompt_encoder(points=_prompts(points, size, device), boxes=None, masks=None)
+        return model.mask_decoder(embeddings, model.prompt_encoder.get_dense_pe(), sparse, dense, True)
 
-        def decode(points: np.ndarray) -> tuple[Tensor, Tensor]:
-            sparse, dense = model.prompt_encoder(points=_prompts(points, size, device), boxes=None, masks=None)
-            return model.mask_decoder(embeddings, model.prompt_encoder.get_dense_pe(), sparse, dense, True)
-
-        return decode
+    def encode(images: np.ndarray) -> list[Decoder]:
+        """One at a time: ViT-H's attention takes gigabytes for each."""
+        return [partial(decode, model.image_encoder(x)) for x in _pixels(images, size, device).split(1)]
 
     return encode
 

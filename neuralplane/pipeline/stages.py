@@ -1,6 +1,6 @@
 """The method, stage by stage. A stage's key holds those of what it reads, so a change reruns only its dependants."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -22,11 +22,12 @@ from neuralplane.base.records import (
 from neuralplane.capture.views import choose_views, read_sensor_depth
 from neuralplane.image_priors.predict import predict_priors
 from neuralplane.image_priors.supplied import source_fingerprint
-from neuralplane.keypoints.find import find_keypoints
+from neuralplane.keypoints.find import find_keypoints, spot_check
 from neuralplane.local_depth.estimate import check_normals, estimate_depth
 from neuralplane.local_depth.scale import estimate_scale, refine_up
 from neuralplane.local_planes.parts import find_parts
 from neuralplane.local_planes.primitives import find_primitives
+from neuralplane.neural_field.hash_grid import import_tinycudann
 from neuralplane.neural_field.train import fit_field
 from neuralplane.pipeline.store import Store, code_fingerprint, digest
 from neuralplane.plane_map.reconstruction import Reconstruction
@@ -68,24 +69,28 @@ def _front_end(
 
 
 def prepare(capture: Capture, config: Config, store: Store, device: torch.device, seed: int) -> Prepared:
+    if config.field.enabled and config.field.tinycudann:
+        import_tinycudann(device)  # refused now, not after the slow stages
     views_key = digest(__version__, code_fingerprint(), capture.fingerprint, capture.metric, config.capture)
     views = store.stage("views", views_key, Views, lambda: choose_views(capture, config.capture))
     sensor = read_sensor_depth(capture, views) if config.dense.use_depth else None
 
     path = capture.camera_path()
     poses = path.world_from_camera
-    # A depth sensor's maps were tracked with the given poses, and agree with those.
-    matching = replace(config.keypoints, refine_poses=config.keypoints.refine_poses and sensor is None)
-    keypoints_key = digest(views_key, matching)
-    keypoints = store.stage(
-        "keypoints", keypoints_key, Keypoints, lambda: find_keypoints(views, poses, matching, capture.recovered)
-    )
+
+    def match() -> Keypoints:
+        if sensor is None:
+            return find_keypoints(views, poses, config.keypoints, capture.recovered)
+        return spot_check(views, poses, config.keypoints)
+
+    keypoints_key = digest(views_key, config.keypoints, sensor is None)
+    keypoints = store.stage("keypoints", keypoints_key, Keypoints, match)
 
     priors_key, priors, parts = _front_end(views, views_key, config, store, device)
 
     def estimate() -> DenseDepth:
         if config.normals.source:
-            check_normals(views, priors, keypoints, config.dense)
+            check_normals(views, priors, keypoints, sensor, config.dense)
         return estimate_depth(views, priors, keypoints, sensor, config.dense)
 
     key = digest(keypoints_key, priors_key, config.dense, sensor is not None and capture.depth_fingerprint())

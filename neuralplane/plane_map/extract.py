@@ -13,23 +13,14 @@ from neuralplane.plane_map.extent import settle, split_apart
 from neuralplane.plane_map.insets import split_insets
 from neuralplane.plane_map.labelling import Evidence, gather_evidence, label_pixels, seen_areas, vote
 from neuralplane.plane_map.outline import tidy, trace
-from neuralplane.plane_map.patches import Patch, merge, ransac
+from neuralplane.plane_map.patches import Patch, find_patches, merge
 from neuralplane.plane_map.points import surface_points
 from neuralplane.plane_map.refit import MatchedPixels, lift_matches, refit
 from neuralplane.plane_map.sheets import Sheet, sheet_around, square
 from neuralplane.plane_map.support import confidence, credible, weigh_support
 from neuralplane.plane_map.user_frame import Outlined
 
-GROWTH_M = 0.2
-
-
-def _find_patches(surface: Surface, dense: DenseDepth, config: MapConfig, seed: int) -> list[Patch]:
-    points, normals, group = surface_points(surface, dense.cameras)
-
-    def in_group(number: int) -> list[Patch]:
-        return ransac(points[group == number], normals[group == number], config, np.random.default_rng([seed, number]))
-
-    return [patch for found in parallel_map(in_group, np.unique(group)) for patch in found]
+GROWTH_M = 0.12
 
 
 def _grow(
@@ -79,7 +70,8 @@ def _vet(
 
 def extract_planes(surface: Surface, dense: DenseDepth, parts: Parts, config: MapConfig, seed: int) -> list[Outlined]:
     evidence, matched = gather_evidence(surface, dense), lift_matches(dense)
-    sheets, labels = _grow(_find_patches(surface, dense, config, seed), evidence, dense, config)
+    patches = find_patches(surface_points(surface, dense.cameras), config, seed)
+    sheets, labels = _grow(patches, evidence, dense, config)
     sheets, labels = _grow(_as_patches(sheets, labels, matched, dense, config), evidence, dense, config)
     if config.insets:
         split = parallel_map(lambda n: split_insets(sheets[n], n, labels, parts, dense.cameras), range(len(sheets)))

@@ -8,11 +8,13 @@ import numpy as np
 from neuralplane.base.config import MapConfig
 from neuralplane.base.geometry import fit_plane, plane_axes, unit
 from neuralplane.base.jit import kernel
-from neuralplane.plane_map.points import VOXEL_M
+from neuralplane.base.parallel import core_count, parallel_map
+from neuralplane.plane_map.points import VOXEL_M, SurfacePoints
 
 TRIALS = 64
 PROBES = 2000
 MIN_POINTS = 20
+POINTS_PER_THREAD = 100_000  # with fewer, threads mostly wait for the interpreter lock
 MERGE_REACH_M = 0.5
 NORMAL_TRUST_M = 0.25  # in patches narrower than this, the points' normals say more than their positions
 
@@ -85,6 +87,15 @@ def ransac(points: np.ndarray, normals: np.ndarray, config: MapConfig, rng: np.r
             patches.append(patch_of(inliers))
         left = left.compress(np.bincount(inliers, minlength=count) == 0, axis=1)
     return patches
+
+
+def find_patches(cloud: SurfacePoints, config: MapConfig, seed: int) -> list[Patch]:
+    def in_group(number: int) -> list[Patch]:
+        own = cloud.group == number
+        return ransac(cloud.points[own], cloud.normals[own], config, np.random.default_rng([seed, number]))
+
+    workers = min(core_count(), 1 + len(cloud.points) // POINTS_PER_THREAD)
+    return [patch for found in parallel_map(in_group, np.unique(cloud.group), workers=workers) for patch in found]
 
 
 @kernel

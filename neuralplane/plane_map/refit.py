@@ -11,7 +11,7 @@ from neuralplane.local_depth.directions import nearest_direction
 from neuralplane.plane_map.sheets import Sheet
 
 ALIGNED_DEG = 7
-DIRECTION_TRUST_M, OWN_TRUST_M = 0.4, 0.1  # how far matches must spread to count as much as the prior normal
+DIRECTION_TRUST_M, OWN_TRUST_M = 0.25, 0.1  # how far matches must spread to count as much as the prior normal
 MIN_WEIGHT = 30
 MAX_MATCHES = 20_000
 

@@ -61,18 +61,15 @@ def _scorer(room: str, origin: np.ndarray):
 
 def _room_rows(room: str, runs: Path | None) -> list[Row]:
     from neuralplane.base.config import MapConfig
-    from neuralplane.base.parallel import parallel_map
-    from neuralplane.plane_map.patches import merge, ransac
+    from neuralplane.plane_map.patches import find_patches, merge
     from neuralplane.plane_map.points import surface_points
 
     run, config = reconstruction_of(room, runs), MapConfig()
-    points, normals, group = surface_points(run.surface, run.dense.cameras)
-
-    def in_group(number: int) -> list:
-        return ransac(points[group == number], normals[group == number], config, np.random.default_rng([0, number]))
+    cloud = surface_points(run.surface, run.dense.cameras)
+    points = cloud.points
 
     def fit() -> list:
-        return merge([patch for found in parallel_map(in_group, np.unique(group)) for patch in found], config)
+        return merge(find_patches(cloud, config, 0), config)
 
     score = _scorer(room, run.views.origin)
     ours, our_time = score([patch[:3] for patch in fit()]), seconds(fit, 3)

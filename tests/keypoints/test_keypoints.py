@@ -8,7 +8,7 @@ from neuralplane import synthetic
 from neuralplane.base.config import CaptureConfig, KeypointsConfig
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.capture.views import choose_views
-from neuralplane.keypoints.find import find_keypoints, refine
+from neuralplane.keypoints.find import find_keypoints, refine, spot_check
 from neuralplane.keypoints.matching import extract_features, match_views
 from neuralplane.keypoints.pose_check import OPENGL_AXES, check_poses
 from neuralplane.keypoints.triangulation import triangulate
@@ -54,10 +54,11 @@ def test_refinement_takes_back_noise_in_the_poses(matched, small_views, small_de
 )
 def test_each_misreading_of_the_poses_is_named(matched, small_views, misread, message):
     poses = misread(small_views.cameras.world_from_camera)
+    views = replace(small_views, cameras=replace(small_views.cameras, world_from_camera=poses))
     with pytest.raises(NeuralPlaneError, match=message):
-        check_poses(
-            *matched, replace(small_views, cameras=replace(small_views.cameras, world_from_camera=poses)), poses
-        )
+        check_poses(*matched, views, poses)
+    with pytest.raises(NeuralPlaneError, match=message):
+        spot_check(views, poses, KeypointsConfig())
 
 
 def test_a_camera_that_only_rotates_is_refused_though_its_tracker_drifts(showcase):

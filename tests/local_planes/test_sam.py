@@ -45,17 +45,22 @@ def picture_on_a_wall():
 
 
 @pytest.mark.parametrize("bfloat16", [False, True])
-def test_the_default_sam_separates_a_picture_from_its_wall(monkeypatch, bfloat16):
+def test_the_default_sam_separates_a_picture_from_its_wall_in_each_image_of_a_batch(monkeypatch, bfloat16):
     monkeypatch.setattr("neuralplane.base.networks.has_bfloat16", lambda device: bfloat16)
     image, picture = picture_on_a_wall()
-    parts = segment(load_sam("facebook/sam2.1-hiera-tiny", 512, CPU), image, np.ones_like(picture), 16, 20)
-    found = parts == parts[27, 57]
-    assert parts[27, 57] > 0 and (found & picture).sum() > 0.85 * (found | picture).sum()
+    images, pictures = np.stack([image, image[:, ::-1]]), [picture, picture[:, ::-1]]
+    with torch.inference_mode():
+        decoders = load_sam("facebook/sam2.1-hiera-tiny", 512, CPU)(images)
+    for decode, image, picture in zip(decoders, images, pictures, strict=True):
+        parts = segment(decode, image, np.ones_like(picture), 16, 20)
+        part = np.median(parts[picture])
+        assert part > 0 and ((parts == part) & picture).sum() > 0.85 * ((parts == part) | picture).sum()
 
 
-def test_an_original_checkpoint_gives_the_masks_of_its_hub_copy(tmp_path):
+def test_an_original_checkpoint_gives_the_masks_of_its_hub_copy(tmp_path, monkeypatch):
     from transformers import SamModel
 
+    monkeypatch.setattr("neuralplane.base.networks.has_bfloat16", lambda device: False)
     state = {}
     for name, weight in SamModel.from_pretrained("facebook/sam-vit-base").state_dict().items():
         for pattern, replacement in RENAMES:
@@ -65,7 +70,7 @@ def test_an_original_checkpoint_gives_the_masks_of_its_hub_copy(tmp_path):
     image, picture = picture_on_a_wall()
     with torch.inference_mode():
         hub, original = (
-            load_sam(name, 512, CPU)(image)(np.array([[0.72, 0.45]]))[0] > 0
+            load_sam(name, 512, CPU)(image[None])[0](np.array([[0.72, 0.45]]))[0] > 0
             for name in ("facebook/sam-vit-base", str(tmp_path / "sam.pth"))
         )
     assert (hub != original).float().mean() < 0.001

@@ -115,6 +115,7 @@ def test_another_captures_run_is_refused_without_overwrite(scan, out, tmp_path, 
         (["--set", "sam.model=missing.pth"], "not an original SAM checkpoint"),
         (["--device", "tpu"], "no device 'tpu'"),
         (["--device", "cuda:99"], "--device cpu"),
+        (["--set", "field.tinycudann=true"], "only on a CUDA device"),
         (["--seed", "-1"], "the seed must be"),
         (["--use-depth"], "depth"),
         (["--normals", "nowhere"], "nowhere does not exist"),
@@ -155,6 +156,15 @@ def test_a_full_disk_leaves_a_run_that_resumes(scan, out, finished, monkeypatch,
 def test_depth_makes_a_better_map(small_capture, truth, finished):
     plane_map = neuralplane.reconstruct(small_capture, CONFIG.with_setting("dense.use_depth", True), progress=False)
     assert fscore(plane_map.to_mesh(), truth) > max(88, fscore(finished / "planes.ply", truth))
+
+
+def test_with_depth_a_camera_on_a_tripod_is_enough(showcase):
+    poses = synthetic.walk(showcase, 40)[:12]
+    poses[:, :3, 3] = poses[0, :3, 3]
+    capture = synthetic.render_capture(showcase, poses, size=(320, 240))
+    config = neuralplane.load_config("fast", overrides=["dense.use_depth=true"])
+    plane_map = neuralplane.reconstruct(capture, config, progress=False)
+    assert fscore(plane_map.to_mesh(), synthetic.true_mesh(showcase, capture, spacing=0.04)) > 85
 
 
 @pytest.mark.parametrize(("turns", "unit"), [(1, 0.01), (2, 100)])
