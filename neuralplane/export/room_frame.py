@@ -20,8 +20,8 @@ def ceiling_height_m(plane_map: PlaneMap) -> float | None:
     if floor is None:
         return None
     ceilings = [x.moved(floor.centre, scale) for x in plane_map.planes if x.kind == "ceiling"]
-    main = max(ceilings, key=lambda x: (sum(y.area for y in level_with(x, ceilings)), x.area), default=None)
-    return None if main is None else float(main.centre @ floor.normal)
+    level = max((level_with(x, ceilings) for x in ceilings), key=lambda x: sum(y.area for y in x), default=None)
+    return float(max(level, key=lambda x: x.area).centre @ floor.normal) if level else None
 
 
 def _heading(plane_map: PlaneMap, axes: np.ndarray) -> float:

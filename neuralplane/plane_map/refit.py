@@ -12,6 +12,7 @@ from neuralplane.plane_map.sheets import Sheet
 
 ALIGNED_DEG = 7
 DIRECTION_TRUST_M, OWN_TRUST_M = 0.25, 0.1  # how far matches must spread to count as much as the prior normal
+FRONT_DOUBT = 1.15  # skirting, pictures and the edges of furniture draw a bare wall's matches into the room
 MIN_WEIGHT = 30
 MAX_MATCHES = 20_000
 
@@ -22,7 +23,8 @@ class Matches(NamedTuple):
     tolerance: np.ndarray
 
     def closeness(self, normal: np.ndarray, offset: float, scale: float = 1) -> np.ndarray:
-        return self.weight * closeness(self.points @ normal + offset, scale * self.tolerance)
+        gaps = self.points @ normal + offset
+        return self.weight * closeness(gaps * np.where(gaps > 0, FRONT_DOUBT, 1), scale * self.tolerance)
 
 
 class MatchedPixels(NamedTuple):

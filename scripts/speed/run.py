@@ -1,6 +1,6 @@
 """The speed benchmark. Each ratio is taken against its peer in this one run, so leave the machine otherwise idle.
 
-usage: run.py OUT_DIR [PART ...]        parts: rooms, depth, training, encoding, fitting, commands, scale
+usage: run.py OUT_DIR [PART ...]        parts: rooms, depth, training, encoding, fitting, commands, cores, scale
 
 PEER_PYTHON names an interpreter that has Open3D, and NERFSTUDIO_PYTHON one that has nerfstudio. `training`, `fitting`
 and `commands` read what `rooms` leaves in OUT_DIR.
@@ -13,6 +13,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parent.parent))
 
 import commands
+import cores
 import scale
 import whole_runs
 
@@ -30,6 +31,7 @@ PARTS = {
     "encoding": lambda out: print_ratios("encoding"),
     "fitting": lambda out: print_ratios("fitting", out / "default"),
     "commands": commands.print_times,
+    "cores": lambda out: cores.print_gains(),
     "scale": scale.print_growth,
 }
 

@@ -117,3 +117,8 @@ def test_a_plan_says_what_it_lacks(panels, note):
     plan = floor_plan(plain_map(*panels))
     assert plan.ceiling_height_m is None and note in texts(floor_plan_svg(plan))
     assert note in [x.dxf.text for x in read_dxf(plan).query("TEXT")]
+
+
+def test_a_beam_between_the_ceiling_and_lower_beams_does_not_set_the_height():
+    beams = [(height * Z + y * Y, 0.3 * Y, 5 * X) for height, y in ((2.59, 1), (2.52, 2))]
+    assert floor_plan(plain_map(*LEVELS, *beams)).ceiling_height_m == pytest.approx(2.7)
