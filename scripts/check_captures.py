@@ -24,7 +24,7 @@ from neuralplane.base.geometry import resize_intrinsics, transform
 def write_video(capture: Capture, folder: Path) -> Path:
     with av.open(folder / "room.mp4", "w") as container:
         stream = container.add_stream("libx264", rate=10, options={"crf": "18", "preset": "veryfast"})
-        stream.width, stream.height = capture.frames[0].width, capture.frames[0].height
+        stream.cctx.width, stream.cctx.height = capture.frames[0].width, capture.frames[0].height
         for frame in capture.frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame.read_colour(), format="rgb24")))
         container.mux(stream.encode())

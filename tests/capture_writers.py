@@ -96,12 +96,12 @@ def save_video(path, images, codec="libx264", pixels="yuv420p", ticks=None, rota
         options["x265-params"] = "log-level=none:pools=none"
     with av.open(str(path), "w", container_options={"fflags": "+bitexact"}) as container:
         stream = container.add_stream(codec, rate=60, options=options)
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt, stream.time_base = pixels, Fraction(1, 60)
+        context = stream.codec_context
+        context.height, context.width = images[0].shape[:2]
+        context.pix_fmt, stream.time_base = pixels, Fraction(1, 60)
         if rotation:
             stream.set_display_rotation(rotation)
         if transfer:
-            context = stream.codec_context
             context.color_trc, context.color_primaries, context.colorspace = transfer, 9, 9
         for tick, image in zip(ticks or range(len(images)), images, strict=True):
             frame = av.VideoFrame.from_ndarray(

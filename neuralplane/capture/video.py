@@ -73,9 +73,8 @@ class Video:
         return file_digest(self.path, blocks=4096)
 
     def _open(self) -> av.container.InputContainer:
-        # An absolute path, since FFmpeg takes what comes before a colon for a protocol.
-        container = av.open(str(self.path.absolute()), container_options=self._options, metadata_errors="ignore")
-        container.streams.video[0].thread_type = "AUTO"
+        container = av.open(self.path, container_options=self._options)  # a string could be taken for a URL or pattern
+        container.streams.video[0].codec_context.thread_type = "AUTO"
         return container
 
     def _index(self) -> None:

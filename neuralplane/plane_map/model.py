@@ -100,6 +100,8 @@ def _check(plane_map: PlaneMap) -> None:
     """Users edit these files, and what reads a map takes these things for granted."""
     if not 0 < plane_map.metres_per_unit < np.inf or plane_map.scale_source not in get_args(ScaleSource):
         raise ValueError("its metres_per_unit or scale_source is not valid")
+    if not abs(np.linalg.norm(plane_map.up) - 1) < 0.01:
+        raise ValueError("its up is not a unit vector")
     if len({plane.id for plane in plane_map.planes}) < len(plane_map.planes):
         raise ValueError("two planes have one id")
     for plane in plane_map.planes:

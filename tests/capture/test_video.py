@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import av
 import numpy as np
 import pytest
@@ -96,3 +98,11 @@ def test_a_file_cut_short(share, tmp_path):
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     with pytest.raises(NeuralPlaneError, match="no video that can be decoded"):
         Video(path)
+
+
+def test_a_relative_name_like_a_url_and_tags_in_another_encoding_do_no_harm(tmp_path, monkeypatch):
+    saved = save_video(tmp_path / "a.mp4", IMAGES).read_bytes()
+    assert b"VideoHandler" in saved
+    monkeypatch.chdir(tmp_path)
+    Path("room:%d.mp4").write_bytes(saved.replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert_same_image(Video(Path("room:%d.mp4")).read(3), IMAGES[3])
