@@ -2,8 +2,8 @@
 
 usage: check_captures.py OUT_DIR ROOM KIND [options of neuralplane reconstruct]
 
-KIND is `video` (no poses), `colmap:FACTOR` (scaled by FACTOR, rotated and moved 1 km), or `large` (5,000 frames
-at 1920 × 1440, made by enlarging and repeating the room's).
+KIND is `video:CRF` (no poses; H.264 at that quality), `colmap:FACTOR` (scaled by FACTOR, rotated and moved 1 km), or
+`large` (5,000 frames at 1920 × 1440, made by enlarging and repeating the room's).
 """
 
 import sys
@@ -21,9 +21,9 @@ from neuralplane import Capture, PlaneMap, read_capture
 from neuralplane.base.geometry import resize_intrinsics, transform
 
 
-def write_video(capture: Capture, folder: Path) -> Path:
+def write_video(capture: Capture, folder: Path, crf: float) -> Path:
     with av.open(folder / "room.mp4", "w") as container:
-        stream = container.add_stream("libx264", rate=10, options={"crf": "18", "preset": "veryfast"})
+        stream = container.add_stream("libx264", rate=10, options={"crf": str(crf), "preset": "veryfast"})
         stream.cctx.width, stream.cctx.height = capture.frames[0].width, capture.frames[0].height
         for frame in capture.frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame.read_colour(), format="rgb24")))
@@ -81,9 +81,10 @@ def room_from_capture(room: Capture, capture: Capture, by_number: bool) -> np.nd
 def main(folder: Path, room: str, kind: str, options: list[str]) -> None:
     original, source, out = read_capture(SHARED / "rooms" / room), folder / "capture", folder / "run"
     source.mkdir(parents=True)
-    name, _, factor = kind.partition(":")
-    writers = {"video": write_video, "large": write_large, "colmap": lambda *where: write_colmap(*where, float(factor))}
-    path = writers[name](original, source)
+    name, *numbers = kind.split(":")
+    path = {"video": write_video, "large": write_large, "colmap": write_colmap}[name](
+        original, source, *map(float, numbers)
+    )
     cost = reconstruct(path, out, *options)
 
     plane_map = PlaneMap.load(out)

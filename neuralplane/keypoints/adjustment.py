@@ -4,6 +4,7 @@ Each view may turn and shift, and its image may shear and stretch along its heig
 does while the camera turns. All views share a focal factor and a radial distortion.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from neuralplane.base.records import Cameras, Keypoints
 from neuralplane.keypoints.triangulation import points_in_cameras, residuals, sum_by
 
 OWN, SHARED = 8, 2
+# From the unknowns to what a further cost adds to each view's block (V, 10, 10) and gradient (V, 10, 1).
+Term = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 class Deviations(NamedTuple):
@@ -26,6 +29,7 @@ class Deviations(NamedTuple):
     shutter: float  # share of the image's height
     focal: float  # share of the focal length
     distortion: float
+    stride: float  # of a point in one step; short ones of thousands of points hold the whole room in its shape
 
 
 def _blocks(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> bsr_matrix:
@@ -49,7 +53,7 @@ def _jacobians(keypoints: Keypoints) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate([by_turn, -by_point, by_shutter, by_focal, by_distortion], axis=2), by_point
 
 
-def _moved(given: Cameras, unknowns: np.ndarray) -> Cameras:
+def moved(given: Cameras, unknowns: np.ndarray) -> Cameras:
     own, (focal, distortion) = unknowns[:-SHARED].reshape(-1, OWN), unknowns[-SHARED:]
     poses, intrinsics = given.world_from_camera.copy(), given.intrinsics.copy()
     poses[:, :3, :3] = given.rotations @ Rotation.from_rotvec(own[:, :3]).as_matrix()
@@ -71,11 +75,16 @@ def tightened(deviations: Deviations, unknowns: np.ndarray) -> Deviations:
 
 
 def adjust(
-    keypoints: Keypoints, given: Cameras, unknowns: np.ndarray, deviations: Deviations, steps: int
+    keypoints: Keypoints,
+    given: Cameras,
+    unknowns: np.ndarray,
+    deviations: Deviations,
+    steps: int,
+    more: Term | None = None,
 ) -> tuple[Keypoints, np.ndarray]:
     """Damped Gauss-Newton steps under a Cauchy loss. `unknowns` say how the keypoints' cameras differ from `given`."""
     views, points, view, point = len(given), len(keypoints.points_world), keypoints.view, keypoints.point
-    prior = 1 / np.r_[np.tile(np.repeat(deviations[:3], (3, 3, 2)), views), deviations[3:]] ** 2
+    prior = 1 / np.r_[np.tile(np.repeat(deviations[:3], (3, 3, 2)), views), deviations[3:5]] ** 2
     # Each camera is given its own copy of the shared unknowns, and `tie` joins the copies.
     tied = np.c_[np.arange(OWN * views).reshape(-1, OWN), np.tile(OWN * views + np.arange(SHARED), (views, 1))].ravel()
     tie = coo_matrix((np.ones(len(tied)), (np.arange(len(tied)), tied))).tocsr()
@@ -86,20 +95,23 @@ def adjust(
         by_camera, by_point = (root * jacobian for jacobian in _jacobians(keypoints))
         error = root * error[..., None]
         camera_t, point_t = by_camera.transpose(0, 2, 1), by_point.transpose(0, 2, 1)
-        inverse = np.linalg.inv(sum_by(point, point_t @ by_point, points) + 4 * np.eye(3))
+        inverse = np.linalg.inv(sum_by(point, point_t @ by_point, points) + np.eye(3) / deviations.stride**2)
         coupling = camera_t @ by_point
         reduced = _blocks(coupling @ inverse[point], view, point, (views, points))
         coupled = _blocks(coupling.transpose(0, 2, 1), point, view, (points, views))
-        own = _blocks(sum_by(view, camera_t @ by_camera, views), np.arange(views), np.arange(views), (views, views))
+        more_blocks, more_gradient = more(unknowns) if more else (0, 0)
+        blocks = sum_by(view, camera_t @ by_camera, views) + more_blocks
+        own = _blocks(blocks, np.arange(views), np.arange(views), (views, views))
         point_gradient = sum_by(point, point_t @ error, points).ravel()
-        gradient = tie.T @ (sum_by(view, camera_t @ error, views).ravel() - reduced @ point_gradient)
+        camera_gradient = (sum_by(view, camera_t @ error, views) + more_gradient).ravel()
+        gradient = tie.T @ (camera_gradient - reduced @ point_gradient)
         hessian = (tie.T @ (own - reduced @ coupled) @ tie).toarray()
         hessian[np.diag_indices_from(hessian)] += prior
         step = -solve(hessian, gradient + prior * unknowns, assume_a="pos", overwrite_a=True)
         shift = inverse @ (point_gradient + coupled @ (tie @ step)).reshape(-1, 3, 1)
         unknowns = unknowns + step
         keypoints = replace(
-            keypoints, cameras=_moved(given, unknowns), points_world=keypoints.points_world - shift[..., 0]
+            keypoints, cameras=moved(given, unknowns), points_world=keypoints.points_world - shift[..., 0]
         )
     return replace(keypoints, error=np.linalg.norm(residuals(keypoints), axis=1)), unknowns
 

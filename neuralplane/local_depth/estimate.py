@@ -5,10 +5,10 @@ import numpy as np
 from neuralplane.base.config import DenseConfig
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import Cameras, DenseDepth, ImagePriors, Keypoints, Views
+from neuralplane.keypoints.edges import find_edges
 from neuralplane.local_depth.borrow import borrow
 from neuralplane.local_depth.directions import measured_directions, predicted_directions, snap
 from neuralplane.local_depth.integrate import expected_slopes, integrate
-from neuralplane.local_depth.lines import edge_planes
 from neuralplane.local_depth.matches import NARROW, WIDE, keypoint_depths, match_densely, measured_normals
 from neuralplane.local_depth.normal_check import check_axes
 from neuralplane.local_depth.partners import depth_noise
@@ -83,9 +83,8 @@ def _directions(
     views: Views, priors: ImagePriors, cameras: Cameras, matched: np.ndarray, weight: np.ndarray, predicted: np.ndarray
 ) -> np.ndarray:
     normals, index = measured_normals(cameras.shrunk(), matched, weight)
-    return measured_directions(
-        normals, matched.ravel()[index], edge_planes(views.images, cameras), predicted, priors.up
-    )
+    edges = find_edges(views.images, 1 + len(cameras) // 100).planes(cameras)
+    return measured_directions(normals, matched.ravel()[index], edges, predicted, priors.up)
 
 
 def depth_from_colour(views: Views, priors: ImagePriors, keypoints: Keypoints, config: DenseConfig) -> DenseDepth:

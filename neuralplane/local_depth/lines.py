@@ -1,37 +1,16 @@
 """The directions of walls and furniture, from their straight edges, which even bare surfaces have."""
 
-import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from neuralplane.base.geometry import plane_axes, unit
-from neuralplane.base.parallel import parallel_map
-from neuralplane.base.records import Cameras
 
 BINS = 720  # over half a turn
 MIN_HEIGHT = 0.2  # of the highest peak
 
 
-def edge_planes(images: np.ndarray, cameras: Cameras) -> np.ndarray:
-    """For each long straight edge (N, 3): the normal of the plane through it and its camera, times its angle."""
-
-    def of_view(view: int) -> np.ndarray:
-        segments = cv2.createLineSegmentDetector(0, 0.6, 0.6, 1.0).detect(
-            cv2.cvtColor(images[view], cv2.COLOR_RGB2GRAY)
-        )[0]
-        ends = np.zeros((0, 2, 2)) if segments is None else segments.reshape(-1, 2, 2)
-        ends = ends[np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1) > max(cameras.size) / 16]
-        rays = unit(
-            np.dstack([ends, np.ones((len(ends), 2))])
-            @ (cameras.rotations[view] @ np.linalg.inv(cameras.intrinsics[view])).T
-        )
-        return np.cross(rays[:, 0], rays[:, 1])
-
-    return np.concatenate(parallel_map(of_view, range(0, len(images), 1 + len(images) // 100)))
-
-
 def wall_directions(planes: np.ndarray, up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Normals (D, 3) of upright surfaces, and their relative strengths, strongest first.
+    """Normals (D, 3) of upright surfaces, and their relative strengths, strongest first. `planes` are the edges'.
 
     Each edge votes for the direction it would have if it were level. Only level edges vote alike from every view.
     """

@@ -8,9 +8,11 @@ from neuralplane import synthetic
 from neuralplane.base.config import CaptureConfig, KeypointsConfig
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.capture.views import choose_views
+from neuralplane.keypoints.edges import find_edges
 from neuralplane.keypoints.find import find_keypoints, refine, spot_check
 from neuralplane.keypoints.matching import extract_features, match_views
 from neuralplane.keypoints.pose_check import OPENGL_AXES, check_poses
+from neuralplane.keypoints.squareness import square_frame
 from neuralplane.keypoints.triangulation import triangulate
 from neuralplane.local_depth.matches import keypoint_depths
 
@@ -40,6 +42,28 @@ def test_refinement_takes_back_noise_in_the_poses(matched, small_views, small_de
     before, after = triangulate(*matched, shaken, 8), refine(*matched, shaken)
     assert depth_error(after, small_depth) < 0.6 * depth_error(before, small_depth)
     assert np.abs(after.cameras.centres - small_views.cameras.centres).max() < 0.04
+
+
+def test_recovered_cameras_lose_their_drift_and_their_wrong_focal_length(matched, small_views):
+    true = small_views.cameras
+    poses, intrinsics = true.world_from_camera.copy(), true.intrinsics.copy()
+    drift = Rotation.from_rotvec(np.outer(np.linspace(-1.5, 1.5, len(true)), [0, 0, 1]), degrees=True).as_matrix()
+    poses[:, :3] = drift @ poses[:, :3]
+    intrinsics[:, :2, :2] *= 0.98
+    given = replace(true, world_from_camera=poses, intrinsics=intrinsics)
+    found = refine(*matched, given, find_edges(small_views.images)).cameras
+    turns = Rotation.from_matrix(found.rotations @ true.rotations.mT)
+    assert np.degrees(np.median((turns * turns.mean().inv()).magnitude())) < 0.4  # half the drift's
+    assert found.intrinsics[0, 0, 0] == pytest.approx(true.intrinsics[0, 0, 0], rel=0.004)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_square_frame_is_found_among_stray_edges_and_not_in_them_alone(seed):
+    rng = np.random.default_rng(seed)
+    frame, stray = Rotation.random(random_state=seed).as_matrix(), rng.normal(size=(600, 3))
+    along = np.cross(frame[rng.integers(3, size=900)], rng.normal(size=(900, 3)))
+    assert np.abs(square_frame(np.r_[along, stray[:300]]) @ frame.T).max(axis=1).min() > np.cos(np.radians(1))
+    assert square_frame(stray) is None
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,13 @@ def test_structure_is_saved_and_a_file_without_it_loads_whole(tmp_path):
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [('"floor"', '"<b>"'), ('"given"', '"guessed"'), ('unit": 1.0', 'unit": 0'), ('"id": 1,', '"id": 0,')],
+    [
+        ('"floor"', '"<b>"'),
+        ('"given"', '"guessed"'),
+        ('unit": 1.0', 'unit": 0'),
+        ('"id": 1,', '"id": 0,'),
+        ('"up": [0.0', '"up": [null'),
+    ],
 )
 def test_a_wrongly_edited_map_is_refused(tmp_path, old, new):
     (tmp_path / "planes.json").write_text(plain_map(*BOX).to_json().decode().replace(old, new))
