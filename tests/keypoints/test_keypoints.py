@@ -7,8 +7,9 @@ from scipy.spatial.transform import Rotation
 from neuralplane import synthetic
 from neuralplane.base.config import CaptureConfig, KeypointsConfig
 from neuralplane.base.errors import NeuralPlaneError
+from neuralplane.base.geometry import project, transform
 from neuralplane.capture.views import choose_views
-from neuralplane.keypoints.edges import find_edges
+from neuralplane.keypoints.edges import Edges
 from neuralplane.keypoints.find import find_keypoints, refine, spot_check
 from neuralplane.keypoints.matching import extract_features, match_views
 from neuralplane.keypoints.pose_check import OPENGL_AXES, check_poses
@@ -44,6 +45,16 @@ def test_refinement_takes_back_noise_in_the_poses(matched, small_views, small_de
     assert np.abs(after.cameras.centres - small_views.cameras.centres).max() < 0.04
 
 
+def edges_along_the_axes(cameras, count=1500):
+    rng = np.random.default_rng(0)
+    view, ends = rng.integers(len(cameras), size=count), []
+    for number in view:
+        intrinsics, pose = cameras.intrinsics[number], cameras.world_from_camera[number]
+        middle = transform(pose, 3 * np.linalg.solve(intrinsics, [*rng.uniform(0, cameras.size), 1]))
+        ends.append(project(intrinsics, pose, middle + np.outer([-0.4, 0.4], np.eye(3)[rng.integers(3)]))[0])
+    return Edges(view, np.array(ends) + rng.normal(0, 0.1, (count, 2, 2)))
+
+
 def test_recovered_cameras_lose_their_drift_and_their_wrong_focal_length(matched, small_views):
     true = small_views.cameras
     poses, intrinsics = true.world_from_camera.copy(), true.intrinsics.copy()
@@ -51,9 +62,9 @@ def test_recovered_cameras_lose_their_drift_and_their_wrong_focal_length(matched
     poses[:, :3] = drift @ poses[:, :3]
     intrinsics[:, :2, :2] *= 0.98
     given = replace(true, world_from_camera=poses, intrinsics=intrinsics)
-    found = refine(*matched, given, find_edges(small_views.images)).cameras
+    found = refine(*matched, given, edges_along_the_axes(true)).cameras
     turns = Rotation.from_matrix(found.rotations @ true.rotations.mT)
-    assert np.degrees(np.median((turns * turns.mean().inv()).magnitude())) < 0.4  # half the drift's
+    assert np.degrees(np.median((turns * turns.mean().inv()).magnitude())) < 0.15  # matches alone leave 0.4
     assert found.intrinsics[0, 0, 0] == pytest.approx(true.intrinsics[0, 0, 0], rel=0.004)
 
 
