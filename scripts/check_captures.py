@@ -16,9 +16,11 @@ import numpy as np
 import pycolmap
 import trimesh
 from rooms import SHARED, print_header, print_row, reconstruct, score
+from scipy.spatial import KDTree
 
 from neuralplane import Capture, PlaneMap, read_capture
 from neuralplane.base.geometry import resize_intrinsics, transform
+from neuralplane.base.labelled_mesh import LabelledMesh
 
 
 def write_video(capture: Capture, folder: Path, crf: float) -> Path:
@@ -78,6 +80,23 @@ def room_from_capture(room: Capture, capture: Capture, by_number: bool) -> np.nd
     return similarity
 
 
+def fitted_to_surfaces(mesh: LabelledMesh, room: str, similarity: np.ndarray) -> np.ndarray:
+    """The similarity refined by closest points. Cameras that all lie at one height say little about tilt."""
+    surfaces = (
+        trimesh.Trimesh(mesh.vertices, mesh.faces),
+        trimesh.load_mesh(SHARED / "rooms" / room / "reference/planes.ply"),
+    )
+    points, truth = (
+        trimesh.sample.sample_surface(x, n, seed=0)[0] for x, n in zip(surfaces, (20_000, 200_000), strict=True)
+    )
+    tree = KDTree(truth)
+    for _ in range(40):
+        gaps, nearest = tree.query(transform(similarity, points), distance_upper_bound=0.15)
+        near = np.isfinite(gaps)
+        similarity = np.vstack([pycolmap.estimate_sim3d(points[near], truth[nearest[near]]).matrix(), [0, 0, 0, 1]])
+    return similarity
+
+
 def main(folder: Path, room: str, kind: str, options: list[str]) -> None:
     original, source, out = read_capture(SHARED / "rooms" / room), folder / "capture", folder / "run"
     source.mkdir(parents=True)
@@ -90,9 +109,10 @@ def main(folder: Path, room: str, kind: str, options: list[str]) -> None:
     plane_map = PlaneMap.load(out)
     back = np.eye(4) if name == "large" else room_from_capture(original, read_capture(path, out), name == "video")
     mesh = plane_map.to_mesh()
-    (folder / "aligned.ply").write_bytes(replace(mesh, vertices=transform(back, mesh.vertices)).to_ply())
     print_header()
-    print_row(f"{room}, {kind}", score(folder / "aligned.ply", room) | cost)
+    for by, similarity in ("cameras", back), ("surfaces", fitted_to_surfaces(mesh, room, back)):
+        (folder / "aligned.ply").write_bytes(replace(mesh, vertices=transform(similarity, mesh.vertices)).to_ply())
+        print_row(f"{room}, {kind}, aligned by {by}", score(folder / "aligned.ply", room) | cost)
     print(f"the scale is off by {plane_map.metres_per_unit / np.cbrt(np.linalg.det(back)) - 1:+.1%}")
 
 
