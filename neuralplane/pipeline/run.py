@@ -1,6 +1,7 @@
 """One run: the capture is read, the folder claimed, the stages run and the results written."""
 
 import json
+import re
 import sys
 import time
 from dataclasses import asdict, dataclass
@@ -67,6 +68,12 @@ def open_capture(source: Capture | str | Path, store: Store, overwrite: bool) ->
     return capture
 
 
+def room_name(source: Path) -> str:
+    """The last part of the path that is not what every capture of its format is called."""
+    usual = r"\d|sparse|colmap|images(_\d+)?|transforms.*\.json|iphone|dslr|nerfstudio"
+    return next(part for part in reversed(source.resolve().parts) if not re.fullmatch(usual, part))
+
+
 def finish_run(
     capture: Capture, reconstruction: "Reconstruction", config: Config, store: Store, device: str, seed: int
 ) -> tuple[PlaneMap, Run]:
@@ -81,7 +88,7 @@ def finish_run(
         with store.timing("results"):
             plane_map.save(store.folder)
             save_reconstruction(store.folder, reconstruction, config.map, seed)
-            title = (capture.source or store.folder).resolve().name
+            title = room_name(capture.source or store.folder)
             write_report(store.folder / "report.html", plane_map, reconstruction, title, [*capture.notes, *dropped])
     run = Run(
         version=__version__,

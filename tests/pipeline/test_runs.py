@@ -14,6 +14,7 @@ import neuralplane
 from neuralplane import synthetic
 from neuralplane.base.upright import turn_intrinsics, turned_from_camera
 from neuralplane.cli import main
+from neuralplane.pipeline.run import room_name
 
 SMALL = ["normals.patches=300", "sam.share=0.15", "sam.size=256", "field.min_steps=120", "dense.partners=5"]
 OPTIONS = ["--device", "cpu", *(word for setting in SMALL for word in ("--set", setting))]
@@ -223,3 +224,8 @@ def test_blank_frames_are_no_fault(small_capture, setting):
 def test_the_paper_preset_finds_the_room_too(scan, out, truth):
     assert run(scan, out, "--preset", "paper") == 0
     assert fscore(out / "planes.ply", truth) > 35
+
+
+@pytest.mark.parametrize("inside", [".", "sparse/0", "colmap/sparse/1", "transforms.json", "images_2"])
+def test_the_report_is_named_after_the_room(tmp_path, inside):
+    assert room_name(tmp_path / "Flat 2" / inside) == "Flat 2"
