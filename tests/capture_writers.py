@@ -92,6 +92,8 @@ def save_video(path, images, codec="libx264", pixels="yuv420p", ticks=None, rota
     """`ticks` are the frames' times in sixtieths of a second."""
     path.parent.mkdir(parents=True, exist_ok=True)
     options = {"crf": "10", "preset": "veryfast", "g": str(gop)} if codec.startswith("libx26") else {}
+    if codec == "libx264":
+        options["x264-params"] = "mbtree=0"  # with it, tiny frames can give other bytes from one run to the next
     if codec == "libx265":
         options["x265-params"] = "log-level=none:pools=none"
     with av.open(str(path), "w", container_options={"fflags": "+bitexact"}) as container:
