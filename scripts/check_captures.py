@@ -66,6 +66,10 @@ def write_large(capture: Capture, folder: Path) -> Path:
     return folder
 
 
+def similarity_between(points: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return np.vstack([pycolmap.estimate_sim3d(points, targets).matrix(), [0, 0, 0, 1]])
+
+
 def room_from_capture(room: Capture, capture: Capture, by_number: bool) -> np.ndarray:
     """The similarity that fits the capture's camera centres to the room's."""
     named = {frame.name: frame for frame in room.frames}
@@ -74,7 +78,7 @@ def room_from_capture(room: Capture, capture: Capture, by_number: bool) -> np.nd
         for x in capture.frames
     ]
     found, true = (np.array([x.world_from_camera[:3, 3] for x in frames]) for frames in (capture.frames, twins))
-    similarity = np.vstack([pycolmap.estimate_sim3d(found, true).matrix(), [0, 0, 0, 1]])
+    similarity = similarity_between(found, true)
     error = np.linalg.norm(transform(similarity, found) - true, axis=1)
     print(f"median camera error: {100 * np.median(error):.1f} cm", file=sys.stderr)
     return similarity
@@ -93,7 +97,7 @@ def fitted_to_surfaces(mesh: LabelledMesh, room: str, similarity: np.ndarray) ->
     for _ in range(40):
         gaps, nearest = tree.query(transform(similarity, points), distance_upper_bound=0.15)
         near = np.isfinite(gaps)
-        similarity = np.vstack([pycolmap.estimate_sim3d(points[near], truth[nearest[near]]).matrix(), [0, 0, 0, 1]])
+        similarity = similarity_between(points[near], truth[nearest[near]])
     return similarity
 
 

@@ -79,11 +79,19 @@ def _predicted_directions(normals: np.ndarray, doubt: np.ndarray) -> np.ndarray:
     return predicted_directions(normals.reshape(-1, 3)[some], 1 / (0.1 + doubt.ravel()[some].astype(float)) ** 2)
 
 
+def _edge_planes(views: Views, cameras: Cameras) -> np.ndarray:
+    return find_edges(views.images, 1 + len(cameras) // 100).planes(cameras)
+
+
 def _directions(
-    views: Views, priors: ImagePriors, cameras: Cameras, matched: np.ndarray, weight: np.ndarray, predicted: np.ndarray
+    edges: np.ndarray,
+    priors: ImagePriors,
+    cameras: Cameras,
+    matched: np.ndarray,
+    weight: np.ndarray,
+    predicted: np.ndarray,
 ) -> np.ndarray:
-    normals, index = measured_normals(cameras.shrunk(), matched, weight)
-    edges = find_edges(views.images, 1 + len(cameras) // 100).planes(cameras)
+    normals, index = measured_normals(cameras, matched, weight)
     return measured_directions(normals, matched.ravel()[index], edges, predicted, priors.up)
 
 
@@ -100,10 +108,11 @@ def depth_from_colour(views: Views, priors: ImagePriors, keypoints: Keypoints, c
         return found, faith, _fill(colours, priors, cameras, normals, trust, found, faith)
 
     filled = fill()[2]
+    edges = _edge_planes(views, keypoints.cameras) if config.directions else None
     for search in (WIDE, *[NARROW] * (config.rounds - 1)):
         matched, weight = match_densely(views, keypoints.cameras, filled, search, config.partners)
-        if config.directions:
-            directions = _directions(views, priors, keypoints.cameras, matched, weight, first_guess)
+        if edges is not None:
+            directions = _directions(edges, priors, cameras, matched, weight, first_guess)
             normals, trust = _snap_all(predicted, doubt, directions)
         found, faith, filled = fill()
     noise = np.array(depth_noise(cameras, matched))
@@ -128,7 +137,8 @@ def depth_from_sensor(
     parallel_map(one, range(len(cameras)), "depth")
     weight, directions = (depth > 0).astype(np.float32), np.zeros((0, 3))
     if config.directions:
-        directions = _directions(views, priors, keypoints.cameras, depth, weight, _predicted_directions(normals, doubt))
+        edges = _edge_planes(views, keypoints.cameras)
+        directions = _directions(edges, priors, cameras, depth, weight, _predicted_directions(normals, doubt))
     return DenseDepth(cameras, depth, weight, depth, doubt, normals.astype(np.float16), np.array(noise), directions)
 
 

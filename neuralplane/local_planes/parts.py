@@ -35,8 +35,8 @@ def find_parts(views: Views, priors: ImagePriors, config: SamConfig, device: tor
         sam, turns = load_sam(config.model, config.size, device), quarter_turns(views.cameras, priors.up)
 
         def of_batch(batch: np.ndarray) -> None:
-            turn, flat = turns[batch[0]], views.valid[batch] & (priors.normal_error[batch] < 0.35)
-            images, flats = (np.ascontiguousarray(np.rot90(x, turn, (1, 2))) for x in (views.images[batch], flat))
+            turn, usable = turns[batch[0]], views.valid[batch] & (priors.normal_error[batch] < 0.35)
+            images, flats = (np.ascontiguousarray(np.rot90(x, turn, (1, 2))) for x in (views.images[batch], usable))
             for view, decode, image, flat in zip(batch, sam(images), images, flats, strict=True):
                 parts[view] = np.rot90(segment(decode, image, flat, config.prompts, 0.002 * flat.size), -turn)
 

@@ -56,15 +56,15 @@ def _from_transformers(name: str, size: int, device: torch.device) -> Sam:
         raise NeuralPlaneError(f"'{name}' is not a SAM or SAM 2 model; set sam.model to one that is")
     model = model.eval().to(device)
 
-    @low_precision(device)
     def decode(embeddings: Any, points: np.ndarray) -> tuple[Tensor, Tensor]:
         coordinates, labels = _prompts(points, size, device)
-        output = model(image_embeddings=embeddings, input_points=coordinates[None], input_labels=labels[None])
+        with low_precision(device):
+            output = model(image_embeddings=embeddings, input_points=coordinates[None], input_labels=labels[None])
         return output.pred_masks[0], output.iou_scores[0]
 
-    @low_precision(device)
     def encode(images: np.ndarray) -> list[Decoder]:
-        found = model.get_image_embeddings(_pixels(images, size, device))
+        with low_precision(device):
+            found = model.get_image_embeddings(_pixels(images, size, device))
         each = found.split(1) if kind == "sam" else map(list, zip(*(level.split(1) for level in found), strict=True))
         return [partial(decode, embeddings) for embeddings in each]
 

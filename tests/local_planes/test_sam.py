@@ -51,9 +51,9 @@ def test_the_default_sam_separates_a_picture_from_its_wall_in_each_image_of_a_ba
     images, pictures = np.stack([image, image[:, ::-1]]), [picture, picture[:, ::-1]]
     with torch.inference_mode():
         decoders = load_sam("facebook/sam2.1-hiera-tiny", 512, CPU)(images)
-    for decode, image, picture in zip(decoders, images, pictures, strict=True):
+    for decode, image, picture, column in zip(decoders, images, pictures, (57, 22), strict=True):
         parts = segment(decode, image, np.ones_like(picture), 16, 20)
-        part = np.median(parts[picture])
+        part = parts[27, column]
         assert part > 0 and ((parts == part) & picture).sum() > 0.85 * ((parts == part) | picture).sum()
 
 
