@@ -18,13 +18,13 @@ from scipy.spatial import KDTree
 from neuralplane import Config, read_capture
 from neuralplane.base.records import DenseDepth, ImagePriors, Keypoints, Parts, Views
 from neuralplane.capture.views import read_sensor_depth
-from neuralplane.local_depth.estimate import estimate_depth
-from neuralplane.local_planes.primitives import find_primitives
-from neuralplane.neural_field.train import fit_field
+from neuralplane.field.train import fit_field
+from neuralplane.fitting.extract import extract_planes
+from neuralplane.fitting.user_frame import to_user_frame
 from neuralplane.pipeline.store import load_stage
-from neuralplane.plane_map.extract import extract_planes
-from neuralplane.plane_map.user_frame import to_user_frame
+from neuralplane.primitives.find import find_primitives
 from neuralplane.quality.ply import labelled, read_ply
+from neuralplane.stereo.estimate import estimate_depth
 
 CONFIG = Config()
 

@@ -13,8 +13,8 @@ import torch
 from safetensors.torch import save_file
 from sklearn.linear_model import LogisticRegression
 
-from neuralplane.image_priors.backbone import Backbone
-from neuralplane.image_priors.orientation import TURN_WEIGHTS, describe
+from neuralplane.priors.backbone import Backbone
+from neuralplane.priors.orientation import TURN_WEIGHTS, describe
 from neuralplane.synthetic import generate_room, random_view
 
 FIRST_HELD_OUT = 1249

@@ -1,8 +1,17 @@
+import os
+from pathlib import Path
+
 import pytest
 
 from neuralplane import synthetic
 from neuralplane.base.config import CaptureConfig
 from neuralplane.capture.views import choose_views, read_sensor_depth
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real rooms and released runs, which is no part of the repository."""
+    return Path(os.environ.get("NEURALPLANE_SHARED") or pytest.skip("NEURALPLANE_SHARED is not set"))
 
 
 @pytest.fixture(scope="session")

@@ -9,10 +9,11 @@ from scipy.spatial.transform import Rotation
 from neuralplane import synthetic
 from neuralplane.base.config import MapConfig
 from neuralplane.base.geometry import resize_intrinsics
-from neuralplane.base.records import Cameras, DenseDepth, Parts, Primitives, Surface, Views
+from neuralplane.base.reconstruction import Reconstruction
+from neuralplane.base.records import Cameras, DenseDepth, DepthNoise, Normals, Parts, Primitives, Stereo, Surface, Views
+from neuralplane.fitting.extract import draw_map
 from neuralplane.plane_map.model import PlaneMap
 from neuralplane.plane_map.planes import Plane, Polygon
-from neuralplane.plane_map.reconstruction import Reconstruction
 
 SIZE = 320, 240
 
@@ -41,10 +42,11 @@ def ideal_run(scene, count=40):
     valid, sizes = np.ones(ids.shape, bool), path.sizes[frames]
     views = Views(path.names[frames], frames, images, valid, sizes, cameras, origin, np.array(1.0), np.zeros(0, str))
     weight, doubt = (depth > 0).astype(np.float32), (ids < 0).astype(np.float16)
-    dense = DenseDepth(small, depth, weight, depth, doubt, normals, np.array(0.003), np.array([[0, 0, 1.0]]))
+    up = np.array([0, 0, 1.0])
+    stereo = Stereo(DenseDepth(depth, weight, depth), Normals(normals, doubt, up[None]), DepthNoise(np.array(0.003)))
     surface = Surface(depth, (ids % 8).astype(np.int16), primitives)
     parts = Parts((ids + 1).astype(np.int16))
-    return Reconstruction(path, views, dense, parts, surface, np.array([0, 0, 1.0]), np.array(1.0), np.array(True))
+    return Reconstruction(path, views, stereo, parts, surface, up, np.array(True))
 
 
 @cache
@@ -54,7 +56,7 @@ def showcase_run():
 
 @cache
 def showcase_map():
-    return showcase_run().to_map(MapConfig(), 0)
+    return draw_map(showcase_run(), MapConfig(), 0)
 
 
 def found(plane_map, scene, name):
@@ -91,3 +93,14 @@ def in_another_frame(plane_map, seed, unit, shift):
     matrix[:3] = np.c_[turn / unit, shift]
     planes = tuple(plane.transformed(matrix) for plane in plane_map.planes)
     return PlaneMap(planes, turn @ plane_map.up, unit, plane_map.scale_source), matrix
+
+
+def grey_views(intrinsics, poses, size):
+    """Blank keyframes whose maps have these intrinsics and this size."""
+    count, full = len(poses), (4 * size[0], 4 * size[1])
+    cameras = Cameras(np.tile(resize_intrinsics(intrinsics, size, full), (count, 1, 1)), poses, np.array(full))
+    images, valid = np.full((count, *full[::-1], 3), 128, np.uint8), np.ones((count, *size[::-1]), bool)
+    numbers, sizes = np.arange(count), np.tile(full, (count, 1))
+    return Views(
+        numbers.astype(str), numbers, images, valid, sizes, cameras, np.zeros(3), np.array(1.0), np.zeros(0, str)
+    )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import neuralplane
 
-ORDER = """base synthetic capture image_priors keypoints local_depth local_planes planerecnet neural_field plane_map
+ORDER = """base synthetic cameras capture priors stereo primitives planerecnet field plane_map fitting
 quality export report pipeline benchmark adapters cli"""
 
 

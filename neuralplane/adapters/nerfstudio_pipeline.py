@@ -11,13 +11,14 @@ from neuralplane.adapters.nerfstudio_scene import FieldModel, KeyframeManager, S
 from neuralplane.base.config import load_config
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.progress import report, showing_progress
-from neuralplane.base.records import Surface
-from neuralplane.neural_field.surface import render_surface
-from neuralplane.neural_field.train import new_training, seeded
+from neuralplane.field.surface import render_surface
+from neuralplane.field.train import new_training, seeded
+from neuralplane.fitting.extract import draw_map
 from neuralplane.pipeline.device import choose_device
+from neuralplane.pipeline.keys import code_key, input_key
+from neuralplane.pipeline.method import prepare
 from neuralplane.pipeline.run import finish_run, open_capture
-from neuralplane.pipeline.stages import prepare
-from neuralplane.pipeline.store import Store, digest
+from neuralplane.pipeline.store import Store
 
 if TYPE_CHECKING:
     from neuralplane.adapters.nerfstudio_method import PlanePipelineConfig
@@ -39,15 +40,15 @@ class PlanePipeline(Pipeline):
         if not len(ready.primitives.view):
             raise NeuralPlaneError("no frame shows a flat surface to train on; neuralplane inspect may say why")
         with seeded(config.seed, device):
-            training = new_training(ready.views.colours(), ready.dense, ready.primitives, self.settings.field, device)
-        stage = Stage.around(ready.dense.cameras, ready.up)
+            training = new_training(ready.views, ready.stereo.depth, ready.primitives, self.settings.field, device)
+        stage = Stage.around(ready.views.cameras, ready.up)
         self._model = FieldModel(config.model, training, stage).to(device)
         self.datamanager = KeyframeManager(config.datamanager.data, ready, stage, training.model.rays_per_step)
         self.started = time.perf_counter()
 
     def get_extra_state(self) -> str:
         """Saved in each checkpoint."""
-        return digest(self.ready.key, self.settings.field)
+        return code_key(new_training.__module__) + input_key(self.ready, self.settings.field, self.config.seed)
 
     def load_pipeline(self, loaded_state: dict[str, Any], step: int) -> None:
         if loaded_state.get("_extra_state") != self.get_extra_state():
@@ -80,11 +81,11 @@ class PlanePipeline(Pipeline):
         ready, store, model = self.ready, self.store, self.model.training_state.model
         store.seconds["training"] = time.perf_counter() - self.started
         with showing_progress(True):
-            key = digest(ready.key, time.time())  # never to be reused: no settings describe this loop's randomness
-            surface = store.stage("field", key, Surface, lambda: render_surface(model, ready.dense, ready.primitives))
-            plane_map, _ = finish_run(
-                self.capture, ready.finish(surface), self.settings, store, str(self.device), self.config.seed
-            )
+            with store.timing("field"):  # never saved as a stage: no settings describe this loop's randomness
+                run = ready.finish(render_surface(model, ready.views, ready.stereo.depth, ready.primitives))
+            with store.timing("map"):
+                plane_map = draw_map(run, self.settings.map, self.config.seed)
+            finish_run(self.capture, plane_map, run, self.settings, store, str(self.device), self.config.seed)
             report(f"wrote a map of {len(plane_map.planes)} planes, after {step + 1} steps, to {store.folder}")
 
     def get_average_eval_image_metrics(self, *arguments: Any, **keywords: Any) -> dict[str, float]:

@@ -13,11 +13,11 @@ from nerfstudio.data.scene_box import SceneBox
 from nerfstudio.models.base_model import Model
 from torch import Tensor
 
-from neuralplane.base.geometry import plane_axes, resize_intrinsics
+from neuralplane.base.geometry import plane_axes
+from neuralplane.base.reconstruction import Prepared
 from neuralplane.base.records import Cameras
-from neuralplane.neural_field.surface import look
-from neuralplane.neural_field.train import Training
-from neuralplane.pipeline.stages import Prepared
+from neuralplane.field.surface import look
+from neuralplane.field.train import Training
 
 
 class Stage(NamedTuple):
@@ -33,18 +33,18 @@ class Stage(NamedTuple):
         reach_m = np.linalg.norm(cameras.centres - centre, axis=1).max()
         return cls(np.vstack([plane_axes(up), up]), centre, max(float(reach_m), 1))
 
-    def cameras(self, cameras: Cameras, size: tuple[int, int]) -> Any:
+    def cameras(self, cameras: Cameras) -> Any:
         """With OpenGL's axes, and the centre of the top-left pixel at (0.5, 0.5)."""
         centres = (cameras.centres - self.centre)[..., None] / self.metres_per_unit
         poses = self.stage_from_world @ np.concatenate([cameras.rotations * [1, -1, -1], centres], axis=2)
-        k = torch.tensor(resize_intrinsics(cameras.intrinsics, cameras.size, size)).float()
+        k = torch.tensor(cameras.intrinsics).float()
         lens = k[:, 0, 0], k[:, 1, 1], k[:, 0, 2] + 0.5, k[:, 1, 2] + 0.5
-        return NerfstudioCameras(torch.tensor(poses).float(), *lens, width=size[0], height=size[1])
+        return NerfstudioCameras(torch.tensor(poses).float(), *lens, width=cameras.size[0], height=cameras.size[1])
 
 
 class Keyframes(InputDataset):
     def __init__(self, ready: Prepared, stage: Stage) -> None:
-        cameras = stage.cameras(ready.dense.cameras, ready.views.cameras.size)
+        cameras = stage.cameras(ready.views.cameras)
         super().__init__(DataparserOutputs([Path(name) for name in ready.views.names], cameras))
         self.images = ready.views.images
 

@@ -80,3 +80,11 @@ def plane_axes(normal: np.ndarray) -> np.ndarray:
     crossed = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])  # times v is normal × v, far quicker than `np.cross`
     first = unit(crossed[np.abs(normal).argmin()])
     return np.array([first, crossed @ first])
+
+
+def nearest_direction(directions: np.ndarray, rough: np.ndarray, within_deg: float) -> np.ndarray | None:
+    """Of `directions` (D, 3), which have no sign; with the sign of `rough`."""
+    dots = directions @ rough
+    if np.abs(dots).max(initial=0) < np.cos(np.radians(within_deg)):
+        return None
+    return directions[np.abs(dots).argmax()] * np.sign(dots[np.abs(dots).argmax()])

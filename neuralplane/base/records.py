@@ -77,10 +77,13 @@ class Views:
     images: np.ndarray  # (V, H, W, 3) RGB bytes
     valid: np.ndarray  # (V, h, w) bool; False for padding and masked pixels
     filled_size: np.ndarray  # (V, 2) width and height of each image without its padding
-    cameras: Cameras
+    cameras: Cameras  # the run's only ones: the capture's at first, and refined by the keypoint stage
     origin: np.ndarray  # (3,) in the capture's frame and unit
-    scale: np.ndarray  # () 1 for a metric capture, else a first guess of the metres in its unit
+    scale: np.ndarray  # () the metres in the capture's unit; where that is unknown, the best guess so far
     broken: np.ndarray  # (B,) str; why each unreadable frame was dropped
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, cameras=self.cameras.scaled(factor), scale=self.scale * factor)
 
     def colours(self) -> np.ndarray:
         """The images at map size."""
@@ -110,22 +113,37 @@ class Keypoints:
 
 @dataclass(frozen=True)
 class DenseDepth:
-    cameras: Cameras  # at h × w
     matched: np.ndarray  # (V, h, w) depth that other views confirm, or a sensor's; else 0
     weight: np.ndarray  # (V, h, w) trust in `matched`, 0 to 1
     filled: np.ndarray  # (V, h, w) `matched`, carried along the normals to the other pixels; 0 if unknown
-    doubt: np.ndarray  # (V, h, w) float16, the expected error of the normal in radians: high on clutter
-    normals_world: np.ndarray  # (V, h, w, 3) float16, made to agree between views
-    noise: np.ndarray  # () the typical error of `matched`, as a share of it
-    directions: np.ndarray  # (D, 3) the room's dominant normals, up to sign
-
-    def tolerance(self, depth: np.ndarray) -> np.ndarray:
-        """How far from its surface a good match at this depth may lie. All later thresholds are multiples of it."""
-        return 0.01 + 1.5 * float(self.noise) * depth
 
     def scaled(self, factor: float) -> Self:
-        depths = {"matched": self.matched * np.float32(factor), "filled": self.filled * np.float32(factor)}
-        return replace(self, cameras=self.cameras.scaled(factor), **depths)
+        return replace(self, matched=self.matched * np.float32(factor), filled=self.filled * np.float32(factor))
+
+
+@dataclass(frozen=True)
+class Normals:
+    world: np.ndarray  # (V, h, w, 3) float16, made to agree between views
+    doubt: np.ndarray  # (V, h, w) float16, their expected error in radians: high on clutter
+    directions: np.ndarray  # (D, 3) the room's dominant ones, up to sign
+
+
+@dataclass(frozen=True)
+class DepthNoise:
+    share: np.ndarray  # () the typical error of a match, as a share of its depth
+
+    def tolerance(self, depth: np.ndarray) -> np.ndarray:
+        """How far from its surface a good match at this depth may lie."""
+        return 0.01 + 1.5 * float(self.share) * depth
+
+
+@dataclass(frozen=True)
+class Stereo:
+    """What the views measure together."""
+
+    depth: DenseDepth
+    normals: Normals
+    noise: DepthNoise
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ class FoundCapture:
         if self.surveyed.description.posed:
             return self.surveyed.capture(self.fingerprint)
 
-        from neuralplane.capture.sfm.recovery import recover_cameras
+        from neuralplane.capture.recovery import recover_cameras
 
         description = recover_cameras(self.surveyed, self.fingerprint, work_dir)
         # That the cameras were recovered from reduced, upright copies is nothing for the user to check.

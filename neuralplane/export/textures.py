@@ -14,9 +14,9 @@ import shapely
 
 from neuralplane.base.geometry import distort, plane_axes, resize_intrinsics, unit
 from neuralplane.base.parallel import parallel_map
+from neuralplane.base.reconstruction import Reconstruction
 from neuralplane.plane_map.model import PlaneMap
 from neuralplane.plane_map.planes import Plane
-from neuralplane.plane_map.reconstruction import Reconstruction
 
 CELL_M = 0.04
 BLENDED_VIEWS = 3
@@ -118,7 +118,7 @@ def _window(mask: np.ndarray, within: tuple[slice, slice]) -> tuple[tuple[slice,
 
 def _sight(plane: Plane, grid: _Grid, inside: np.ndarray, view: int, run: Reconstruction) -> _Sight | None:
     """A view counts for more where it is near and head-on, and away from the image's edge and from what is in front."""
-    cameras, whole = run.dense.cameras, np.s_[0 : grid.cells[1], 0 : grid.cells[0]]
+    cameras, whole = run.views.cameras.shrunk(), np.s_[0 : grid.cells[1], 0 : grid.cells[0]]
     distance = float(plane.height_of(cameras.centres[view]))
     x, y, z = _project(grid, whole, cameras.world_from_camera[view])
     u, v = _pixels(x, y, cameras.intrinsics[view])
@@ -131,7 +131,7 @@ def _sight(plane: Plane, grid: _Grid, inside: np.ndarray, view: int, run: Recons
     # Where the field is not opaque nothing is in the way; where the image is masked, something is.
     surface = np.where(run.surface.depth[view] > 0, run.surface.depth[view], 1e3) * run.views.valid[view]
     depth = cv2.remap(surface.astype(np.float32), u[window], v[window], cv2.INTER_NEAREST)
-    clear = ((1 - depth / z) * distance < HIDDEN_M + run.dense.tolerance(z)) & (depth > 0)
+    clear = ((1 - depth / z) * distance < HIDDEN_M + run.stereo.noise.tolerance(z)) & (depth > 0)
     clear = cv2.erode((clear | ~framed[window]).view(np.uint8), _AROUND).astype(np.float32)
     fading = (margin[window] / (0.1 * min(cameras.size))).clip(0, 1) * cv2.blur(clear, (5, 5)) ** 4
     return _Sight(view, window, framed[window] * clear * fading * distance / (z * z * z))
@@ -170,7 +170,7 @@ def _enlarged(values: np.ndarray, step: int) -> np.ndarray:
 
 def _paint(plane: Plane, grid: _Grid, run: Reconstruction, photo: Callable[[int, int], np.ndarray]) -> np.ndarray:
     """`photo(view, n)` is a keyframe halved n times."""
-    cameras, step, cell_m = run.dense.cameras, grid.step, float(np.linalg.norm(grid.strides[0]))
+    cameras, step, cell_m = run.views.cameras.shrunk(), grid.step, float(np.linalg.norm(grid.strides[0]))
     inside = np.zeros(grid.cells[::-1], np.uint8)
     for triangle in ((plane.vertices - grid.corner) @ grid.strides.T / cell_m**2).astype(np.int32)[plane.faces]:
         cv2.fillConvexPoly(inside, triangle, (1,))
@@ -200,7 +200,7 @@ def _paint(plane: Plane, grid: _Grid, run: Reconstruction, photo: Callable[[int,
 
 def plane_textures(plane_map: PlaneMap, reconstruction: Reconstruction, max_texels: int) -> dict[int, Texture]:
     """A texture for each plane id, of `max_texels` in all, or fewer if the keyframes hold less detail."""
-    run, scale, origin = reconstruction, float(reconstruction.metres_per_unit), reconstruction.views.origin
+    run, scale, origin = reconstruction, float(reconstruction.views.scale), reconstruction.views.origin
     planes = [plane.moved(origin, scale) for plane in plane_map.planes]
     depths = run.surface.depth[:, ::8, ::8]
     near_m = np.quantile(depths[depths > 0], 0.25) if depths.any() else 1.0

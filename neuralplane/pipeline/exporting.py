@@ -14,9 +14,10 @@ from neuralplane.export.frames import frame_files, write_frames
 from neuralplane.export.known_length import in_metres, with_ceiling_height, with_distance
 from neuralplane.export.svg import floor_plan_svg
 from neuralplane.export.textures import Texture, plane_textures
+from neuralplane.fitting.extract import draw_map
+from neuralplane.fitting.granularity import REGROUPINGS
 from neuralplane.pipeline.saved import SavedRun, load_reconstruction
 from neuralplane.pipeline.store import RESULTS
-from neuralplane.plane_map.granularity import REGROUPINGS
 from neuralplane.plane_map.model import PlaneMap
 
 SUFFIXES = ".glb", ".obj", ".svg", ".dxf", ".ply", ".json"
@@ -66,7 +67,7 @@ def _scaled(plane_map: PlaneMap, ceiling_height: float | None, distance: tuple[i
 
 
 def _regrouped(plane_map: PlaneMap, saved: SavedRun, granularity: str) -> PlaneMap:
-    regrouped = saved.reconstruction.to_map(REGROUPINGS[granularity](saved.map_config), saved.seed)
+    regrouped = draw_map(saved.reconstruction, REGROUPINGS[granularity](saved.map_config), saved.seed)
     return replace(plane_map, planes=regrouped.planes)
 
 

@@ -20,7 +20,7 @@ from neuralplane.pipeline.store import Store, claim
 from neuralplane.plane_map.model import PlaneMap
 
 if TYPE_CHECKING:
-    from neuralplane.plane_map.reconstruction import Reconstruction
+    from neuralplane.base.reconstruction import Reconstruction
 
 
 @dataclass(frozen=True)
@@ -75,14 +75,19 @@ def room_name(source: Path) -> str:
 
 
 def finish_run(
-    capture: Capture, reconstruction: "Reconstruction", config: Config, store: Store, device: str, seed: int
-) -> tuple[PlaneMap, Run]:
-    """Draw the map and, if the store has a folder, write the results there."""
+    capture: Capture,
+    plane_map: PlaneMap,
+    reconstruction: "Reconstruction",
+    config: Config,
+    store: Store,
+    device: str,
+    seed: int,
+) -> Run:
+    """Sum the run up and, if the store has a folder, write the results there."""
     from neuralplane.pipeline.saved import save_reconstruction
     from neuralplane.report import write_report
 
-    with store.timing("map"):
-        plane_map, views = reconstruction.to_map(config.map, seed), reconstruction.views
+    views = reconstruction.views
     dropped = [f"{frame.name}: {frame.reason}" for frame in capture.dropped] + views.broken.tolist()
     if store.folder:
         with store.timing("results"):
@@ -107,7 +112,7 @@ def finish_run(
     )
     if store.folder:
         write_atomically(store.folder / "run.json", json.dumps(asdict(run), indent=2).encode())
-    return plane_map, run
+    return run
 
 
 def run_pipeline(
@@ -117,9 +122,10 @@ def run_pipeline(
         raise NeuralPlaneError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
     store, chosen = Store(out), choose_device(device)
     capture = open_capture(source, store, overwrite)
-    from neuralplane.pipeline.stages import run_stages  # slow to import, so after the checks that answer at once
+    from neuralplane.pipeline.method import map_capture  # slow to import, so after the checks that answer at once
 
-    return finish_run(capture, run_stages(capture, config, store, chosen, seed), config, store, str(chosen), seed)
+    plane_map, reconstruction = map_capture(capture, config, store, chosen, seed)
+    return plane_map, finish_run(capture, plane_map, reconstruction, config, store, str(chosen), seed)
 
 
 def reconstruct(

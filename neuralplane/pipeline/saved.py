@@ -13,12 +13,11 @@ from neuralplane.base.config import MapConfig
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.files import atomic_file
 from neuralplane.base.parallel import parallel_map
-from neuralplane.pipeline.store import flatten, rebuild
+from neuralplane.base.reconstruction import Reconstruction
+from neuralplane.pipeline.saved_layout import FORMAT_VERSION, from_arrays, to_arrays
 from neuralplane.plane_map.model import PlaneMap
-from neuralplane.plane_map.reconstruction import Reconstruction
 
 SAVED = "reconstruction.npz"
-FORMAT_VERSION = 1  # rises when a record's fields or their meaning change
 JPEG_QUALITY = 92
 REMEDY = "run neuralplane reconstruct into that folder again"
 
@@ -43,10 +42,8 @@ def _decode(jpeg: np.ndarray) -> np.ndarray:
 
 def save_reconstruction(folder: Path, reconstruction: Reconstruction, map_config: MapConfig, seed: int) -> None:
     """Call it once the run's planes.json is in `folder`: the file records which planes it belongs to."""
-    arrays = dict(flatten(reconstruction))
-    jpegs = parallel_map(_encode, arrays.pop("views.images"))
-    arrays |= {
-        "format_version": np.array(FORMAT_VERSION),
+    jpegs = parallel_map(_encode, reconstruction.views.images)
+    arrays = to_arrays(reconstruction) | {
         "planes": _equations(folder),
         "map_config": np.array(json.dumps(asdict(map_config))),
         "seed": np.array(seed),
@@ -71,11 +68,11 @@ def load_reconstruction(folder: str | Path) -> SavedRun:
         raise NeuralPlaneError(f"{file}, which holds the run's keyframes and depth, is missing; {REMEDY}")
     try:
         with file.open("rb") as stream, np.load(stream, allow_pickle=False) as arrays:
-            if arrays["format_version"] != FORMAT_VERSION:
+            if not 1 <= arrays["format_version"] <= FORMAT_VERSION:
                 raise NeuralPlaneError(f"{file} is in the format of another version of neuralplane; {REMEDY}")
             _check_owner(Path(folder), arrays["planes"])
             images = np.stack(parallel_map(_decode, np.split(arrays["jpegs"], arrays["jpeg_ends"][:-1])))
-            reconstruction = rebuild(Reconstruction, {**arrays, "views.images": images})
+            reconstruction = from_arrays(arrays, images)
             return SavedRun(reconstruction, MapConfig(**json.loads(str(arrays["map_config"]))), int(arrays["seed"]))
     except (OSError, EOFError, KeyError, ValueError, TypeError, zipfile.BadZipFile, cv2.error) as error:
         raise NeuralPlaneError(f"{file} is damaged; {REMEDY}") from error

@@ -1,21 +1,21 @@
 """The run folder: whose it is, and its finished stages, each keyed by all that went into it."""
 
-import hashlib
-import json
 import time
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, ParamSpec, TypeVar, get_type_hints
 
 import numpy as np
 
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.files import atomic_file, write_atomically
 from neuralplane.base.progress import report
+from neuralplane.pipeline.keys import code_key, input_key
 
+Inputs = ParamSpec("Inputs")
 Record = TypeVar("Record")
 RESULTS = "planes.ply", "planes.json", "run.json", "report.html", "reconstruction.npz"
 OWNER = "stages/capture.txt"
@@ -61,17 +61,6 @@ def load_stage(folder: Path, name: str, kind: type[Record], key: str | None = No
         return None
 
 
-def digest(*inputs: object) -> str:
-    """A key for texts, numbers and groups of settings."""
-    return hashlib.sha256(json.dumps(inputs, default=asdict).encode()).hexdigest()
-
-
-def code_fingerprint() -> str:
-    """Changes with the package's code and weights, so that an upgrade never resumes from another version's stages."""
-    files = sorted(path for path in Path(__file__).parent.parent.rglob("*") if path.suffix in (".py", ".safetensors"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
-
-
 class Store:
     """Runs stages, times them and, given a folder, reuses them."""
 
@@ -88,13 +77,18 @@ class Store:
         self.seconds[name] = time.perf_counter() - start
         report(f"{name:12} {'reused' if name in self.reused else f'{self.seconds[name]:.1f} s'}")
 
-    def stage(self, name: str, key: str, kind: type[Record], compute: Callable[[], Record]) -> Record:
+    def run(
+        self, name: str, stage: Callable[Inputs, Record], /, *inputs: Inputs.args, **named: Inputs.kwargs
+    ) -> Record:
+        """What `stage` returns, or the record that the same code saved for the same inputs."""
         with self.timing(name):
-            if self.folder and (saved := load_stage(self.folder, name, kind, key)) is not None:
+            if not self.folder:
+                return stage(*inputs, **named)
+            key = code_key(stage.__module__) + input_key(*inputs, *named.values())
+            if (saved := load_stage(self.folder, name, get_type_hints(stage)["return"], key)) is not None:
                 self.reused.append(name)
                 return saved
-            record = compute()
-            if self.folder:
-                with atomic_file(self.folder / "stages" / f"{name}.npz") as file:
-                    np.savez(file, allow_pickle=False, key=key, **dict(flatten(record)))
+            record = stage(*inputs, **named)
+            with atomic_file(self.folder / "stages" / f"{name}.npz") as file:
+                np.savez(file, allow_pickle=False, key=key, **dict(flatten(record)))
             return record

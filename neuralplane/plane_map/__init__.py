@@ -1,1 +1,1 @@
-"""Stage 7: from the field's labelled points to bounded planes, and the files that hold them."""
+"""`Plane` and `PlaneMap`, as users get them, and the files that hold them."""

@@ -3,8 +3,8 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from neuralplane.image_priors.network import Block
 from neuralplane.planerecnet.heads import resize
+from neuralplane.priors.network import Block
 
 FEATURES = 1536
 

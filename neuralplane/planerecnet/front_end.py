@@ -4,17 +4,17 @@ import cv2
 import numpy as np
 import torch
 
-from neuralplane.base.config import Config
+from neuralplane.base.config import NormalsConfig, PlaneRecNetConfig
 from neuralplane.base.geometry import pixel_rays, resize_intrinsics, unit
 from neuralplane.base.networks import network_map
+from neuralplane.base.normals import fit_normals
 from neuralplane.base.records import MAP_STRIDE, ImagePriors, Parts, PriorsAndParts, Views
 from neuralplane.base.upright import quarter_turns, turn_intrinsics, turned_from_camera
-from neuralplane.image_priors.backbone import Backbone
-from neuralplane.image_priors.orientation import find_up
-from neuralplane.local_depth.directions import fit_normals
 from neuralplane.planerecnet.checkpoints import load_network
 from neuralplane.planerecnet.network import Size
 from neuralplane.planerecnet.predictor import Prediction, Predictor
+from neuralplane.priors.backbone import Backbone
+from neuralplane.priors.orientation import find_up
 
 WINDOW_SHARE = 1 / 14  # of the image's side, for the normals of the depth
 PLANE_ERROR, CLUTTER_ERROR = 0.1, 0.4  # radians
@@ -57,9 +57,11 @@ def _upright_maps(predictor: Predictor, views: Views, view: int, turns: int) -> 
     return view_maps(predictor(image, intrinsics), resize_intrinsics(intrinsics, size, small), small)
 
 
-def predict_priors_and_parts(views: Views, config: Config, device: torch.device) -> PriorsAndParts:
-    predictor = Predictor(load_network(config.planerecnet.weights), device, backbone=config.normals.backbone)
-    up = find_up(views, predictor.encoder.frozen or Backbone(config.normals.backbone).to(device))
+def predict_priors_and_parts(
+    views: Views, normals: NormalsConfig, config: PlaneRecNetConfig, device: torch.device
+) -> PriorsAndParts:
+    predictor = Predictor(load_network(config.weights), device, backbone=normals.backbone)
+    up = find_up(views, predictor.encoder.frozen or Backbone(normals.backbone).to(device))
     turns, maps = quarter_turns(views.cameras, up), np.zeros((*views.valid.shape, 6), np.float16)
 
     def predict(view: int) -> None:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from neuralplane.base.geometry import fit_plane, pixel_rays
-from neuralplane.local_depth.directions import fit_normals
+from neuralplane.base.normals import fit_normals
 
 MIN_SHARE = 0.01
 TOLERANCE = 0.02  # how far a point may lie from its plane, as a share of its depth

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from neuralplane.local_depth.directions import fit_normals
+from neuralplane.base.normals import fit_normals
 from neuralplane.planerecnet.examples import Truth
 from neuralplane.planerecnet.heads import resize
 from neuralplane.planerecnet.network import Outputs

@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from neuralplane.base.config import NormalsConfig
-from neuralplane.image_priors.backbone import PATCH, Backbone
-from neuralplane.image_priors.network import UPSAMPLING, patch_grid
 from neuralplane.planerecnet.adapter import Adapter
 from neuralplane.planerecnet.depth_decoder import DepthDecoder
 from neuralplane.planerecnet.heads import InstanceHead, MaskHead, Pyramid
 from neuralplane.planerecnet.resnet import ResNet
 from neuralplane.planerecnet.variants import Variant
+from neuralplane.priors.backbone import PATCH, Backbone
+from neuralplane.priors.network import UPSAMPLING, patch_grid
 
 Size = tuple[int, int]  # width, height
 PATCHES = 28 * 21

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from neuralplane.base.files import write_atomically
+from neuralplane.base.reconstruction import Reconstruction
 from neuralplane.plane_map.model import PlaneMap
-from neuralplane.plane_map.reconstruction import Reconstruction
 from neuralplane.report.contents import describe_run
 from neuralplane.report.page import build_page
 

@@ -8,12 +8,12 @@ import shapely
 
 from neuralplane.base.geometry import transform
 from neuralplane.base.parallel import parallel_map
+from neuralplane.base.reconstruction import Reconstruction
 from neuralplane.base.upright import quarter_turns
 from neuralplane.export.floor_plan import FloorPlan, floor_plan
 from neuralplane.export.svg import floor_plan_svg
 from neuralplane.export.textures import plane_textures
 from neuralplane.plane_map.model import PlaneMap
-from neuralplane.plane_map.reconstruction import Reconstruction
 from neuralplane.report.embedding import data_url, numbers
 from neuralplane.report.frames import describe_photo, show_frame
 from neuralplane.report.planes import describe_plane

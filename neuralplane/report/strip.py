@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from neuralplane.base.geometry import unit
+from neuralplane.base.reconstruction import Reconstruction
 from neuralplane.plane_map.model import PlaneMap
-from neuralplane.plane_map.reconstruction import Reconstruction
 from neuralplane.report.embedding import jpeg_url
 from neuralplane.report.frames import ShownFrame
 
@@ -30,7 +30,7 @@ def describe_layers(
     frame: ShownFrame, plane_map: PlaneMap, reconstruction: Reconstruction, page_from_world: np.ndarray
 ) -> dict[str, Any]:
     photo, view = frame.photo(), frame.view
-    normals = reconstruction.dense.normals_world[view].astype(np.float32) @ unit(page_from_world[:3, :3]).T
+    normals = reconstruction.stereo.normals.world[view].astype(np.float32) @ unit(page_from_world[:3, :3]).T
     normal_colours = frame.fit((127.5 + 127.5 * unit(np.nan_to_num(normals))).astype(np.uint8), cv2.INTER_LINEAR)
     valid = frame.fit(reconstruction.views.valid[view].astype(np.uint8), cv2.INTER_NEAREST_EXACT) > 0
     primitives = frame.fit(reconstruction.surface.primitives.labels[view], cv2.INTER_NEAREST_EXACT)

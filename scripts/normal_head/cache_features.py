@@ -28,9 +28,9 @@ from sampling import (
 from tqdm import tqdm
 
 from neuralplane.base.geometry import pixel_rays, resize_intrinsics
-from neuralplane.image_priors.backbone import Backbone
-from neuralplane.image_priors.network import patch_rays
-from neuralplane.local_depth.directions import fit_normals
+from neuralplane.base.normals import fit_normals
+from neuralplane.priors.backbone import Backbone
+from neuralplane.priors.network import patch_rays
 
 
 class Sample(NamedTuple):

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from neuralplane.base.geometry import resize_intrinsics
-from neuralplane.image_priors.backbone import PATCH
-from neuralplane.image_priors.network import UPSAMPLING
+from neuralplane.priors.backbone import PATCH
+from neuralplane.priors.network import UPSAMPLING
 from neuralplane.synthetic import Rendering, Scene, generate_room, random_view
 
 FIRST_ROOM = 10_000  # tests and accuracy checks use lower seeds

@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from neuralplane.image_priors.network import HEAD_WEIGHTS, NormalHead, Prediction
+from neuralplane.priors.network import HEAD_WEIGHTS, NormalHead, Prediction
 
 BATCH = 6
 FIRST_HELD_OUT = "nyu-01400"

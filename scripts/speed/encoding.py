@@ -58,7 +58,7 @@ def _bare_access():
 
 
 def _ours_and_limit(touch, levels: int, bits: int, least: int, most: int) -> tuple[float, float]:
-    from neuralplane.base.kernels import hash_encode, reference, table_zeros
+    from neuralplane.field.kernels import hash_encode, reference, table_zeros
 
     points, upstream = _inputs(levels)
     table = table_zeros((levels, 2**bits, 2)).uniform_(-1e-4, 1e-4).requires_grad_()

@@ -61,8 +61,8 @@ def _scorer(room: str, origin: np.ndarray):
 
 def _room_rows(room: str, runs: Path | None) -> list[Row]:
     from neuralplane.base.config import MapConfig
-    from neuralplane.plane_map.patches import find_patches, merge
-    from neuralplane.plane_map.points import surface_points
+    from neuralplane.fitting.patches import find_patches, merge
+    from neuralplane.fitting.points import surface_points
 
     run, config = reconstruction_of(room, runs), MapConfig()
     cloud = surface_points(run.surface, run.dense.cameras)

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 import torch
 from torch.utils.benchmark import Timer
 
-from neuralplane.base import kernels
 from neuralplane.base.errors import NeuralPlaneError
-from neuralplane.base.kernels import reference
-from neuralplane.neural_field.hash_grid import HashGrid, Space, TinyCudaGrid
+from neuralplane.field import kernels
+from neuralplane.field.hash_grid import HashGrid, Space, TinyCudaGrid
+from neuralplane.field.kernels import reference
 from neuralplane.pipeline.device import choose_device
 
 LEVELS, COARSEST_M, FINEST_M, AREA_M2, SIDE_M = 6, 0.8, 0.05, 300, 10

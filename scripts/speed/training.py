@@ -47,8 +47,8 @@ def peer() -> tuple[float, int]:
 def rows(runs: Path | None = None) -> list[Row]:
     """`runs` holds a finished run of the kitchen."""
     from neuralplane.base.config import FieldConfig
-    from neuralplane.neural_field.model import FREE_SAMPLES, WINDOW_SAMPLES
-    from neuralplane.neural_field.train import new_training
+    from neuralplane.field.model import FREE_SAMPLES, WINDOW_SAMPLES
+    from neuralplane.field.train import new_training
 
     run = reconstruction_of("kitchen", runs)
     training = new_training(run.views.colours(), run.dense, run.surface.primitives, FieldConfig(), torch.device("cpu"))

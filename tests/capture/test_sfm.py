@@ -13,9 +13,9 @@ from scipy.spatial.transform import Rotation
 
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.geometry import pixel_rays
-from neuralplane.capture import find_capture, read_capture
-from neuralplane.capture.sfm import mapping, recovery, thinning
-from neuralplane.capture.sfm.pairs import choose_pairs
+from neuralplane.cameras.sfm import mapping
+from neuralplane.cameras.sfm.pairs import choose_pairs
+from neuralplane.capture import find_capture, read_capture, recovery, thinning
 
 SIZE, FOCAL = (240, 180), 170
 RAYS = pixel_rays(np.array([[FOCAL, 0, 119.5], [0, FOCAL, 89.5], [0, 0, 1]]), SIZE)

@@ -16,6 +16,7 @@ from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.cli import main
 from neuralplane.export.floor_plan import floor_plan
 from neuralplane.export.frames import file_names
+from neuralplane.fitting.extract import draw_map
 from neuralplane.pipeline.exporting import SUFFIXES, export_run
 from neuralplane.pipeline.saved import SAVED, load_reconstruction, save_reconstruction
 from neuralplane.pipeline.store import flatten
@@ -51,7 +52,7 @@ def surveyed(tmp_path_factory):
     poses[:, :3, 3] = 2 * poses[:, :3, 3] + UTM
     views = replace(run.views, origin=2 * run.views.origin + UTM, scale=np.array(0.5))
     run = replace(run, path=replace(run.path, world_from_camera=poses), views=views, metres_per_unit=np.array(0.5))
-    return write_run(tmp_path_factory.mktemp("surveyed"), run, run.to_map(MapConfig(), 0))
+    return write_run(tmp_path_factory.mktemp("surveyed"), run, draw_map(run, MapConfig(), 0))
 
 
 def check_model(name, corners, normals, uv, image, plane_map):
@@ -140,8 +141,7 @@ def test_frames_between_keyframes_get_their_correction():
     path = replace(
         run.path, world_from_camera=run.path.world_from_camera @ error, intrinsics=run.path.intrinsics @ lens
     )
-    views = replace(run.views, cameras=replace(run.views.cameras, intrinsics=run.views.cameras.intrinsics @ lens))
-    refined = replace(run, path=path, views=views).refined_path()
+    refined = replace(run, path=path).refined_path()
     np.testing.assert_allclose(refined.world_from_camera, run.path.world_from_camera, atol=1e-9)
     np.testing.assert_allclose(refined.intrinsics, run.path.intrinsics, atol=1e-9)
 

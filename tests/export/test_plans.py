@@ -18,6 +18,7 @@ from neuralplane.base.config import MapConfig
 from neuralplane.export.dxf import floor_plan_dxf
 from neuralplane.export.floor_plan import floor_plan
 from neuralplane.export.svg import floor_plan_svg
+from neuralplane.fitting.extract import draw_map
 
 X, Y, Z = np.eye(3)
 SHOWCASE_WALLS = [3.9, np.hypot(1, 3.9), 4.2, 5.2]
@@ -66,7 +67,7 @@ def test_generated_rooms_measure_as_built(seed, monkeypatch):
     scripts = Path(__file__).parents[2] / "scripts"
     monkeypatch.syspath_prepend(scripts)
     scene = synthetic.generate_room(seed)
-    plane_map = ideal_run(scene, 48).to_map(MapConfig(), 0)
+    plane_map = draw_map(ideal_run(scene, 48), MapConfig(), 0)
     lengths = runpy.run_path(str(scripts / "check_dimensions.py"))["compare"](scene, plane_map)
     assert [x.found_m for x in lengths] == pytest.approx([x.true_m for x in lengths], abs=0.03)
     assert len(floor_plan(plane_map).walls) == len(lengths) - 1

@@ -11,11 +11,11 @@ from scipy.spatial.transform import Rotation
 from neuralplane.base.config import MapConfig
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.geometry import unit
-from neuralplane.plane_map.corners import close_corners
+from neuralplane.fitting.corners import close_corners
+from neuralplane.fitting.outline import tidy, trace
+from neuralplane.fitting.patches import merge, ransac
+from neuralplane.fitting.sheets import CELL_M, Sheet
 from neuralplane.plane_map.model import Plane, PlaneMap, Polygon
-from neuralplane.plane_map.outline import tidy, trace
-from neuralplane.plane_map.patches import merge, ransac
-from neuralplane.plane_map.sheets import CELL_M, Sheet
 
 quick = settings(max_examples=10, derandomize=True, deadline=None)
 X, Y, Z = np.eye(3)

@@ -9,6 +9,7 @@ from ideal_runs import found, in_another_frame, plain_map, shell, showcase_map, 
 
 from neuralplane.base.config import MapConfig
 from neuralplane.base.errors import NeuralPlaneError
+from neuralplane.fitting.extract import draw_map
 from neuralplane.plane_map.model import PlaneMap
 
 X, Y, Z = np.eye(3)
@@ -76,9 +77,10 @@ def test_the_first_frame_sees_most_of_a_plane(showcase):
 
 def test_confidence_falls_where_matches_scatter(showcase):
     run, rng = showcase_run(), np.random.default_rng(0)
-    ceiling = run.dense.normals_world[..., 2] < -0.99
-    scattered = run.dense.matched * (1 + 0.05 * ceiling * rng.standard_normal(ceiling.shape, np.float32))
-    noisy = replace(run, dense=replace(run.dense, matched=scattered)).to_map(MapConfig(), 0)
+    ceiling = run.stereo.normals.world[..., 2] < -0.99
+    scattered = run.stereo.depth.matched * (1 + 0.05 * ceiling * rng.standard_normal(ceiling.shape, np.float32))
+    stereo = replace(run.stereo, depth=replace(run.stereo.depth, matched=scattered))
+    noisy = draw_map(replace(run, stereo=stereo), MapConfig(), 0)
     before, after = ({x.kind: x.confidence for x in m.planes[::-1]} for m in (showcase_map(), noisy))
     assert after["ceiling"] < 0.6 * before["ceiling"] and after["floor"] == pytest.approx(before["floor"], abs=0.02)
     assert all(0 <= plane.confidence <= 1 for plane in noisy.planes)

@@ -33,7 +33,10 @@ def mixed(small_capture):
 def normal_errors_deg(showcase, capture):
     """The median of each view, whose largest part must also be one true plane."""
     views, medians = choose_views(capture, CaptureConfig()), []
-    found, cameras = front_end.predict_priors_and_parts(views, Config(), CPU), views.cameras.shrunk()
+    found, cameras = (
+        front_end.predict_priors_and_parts(views, Config().normals, Config().planerecnet, CPU),
+        views.cameras.shrunk(),
+    )
     assert found.priors.up[2] > 0.9 and not found.parts.labels[~views.valid].any()
     for view, number in enumerate(views.frames):
         truth = showcase.render(cameras.intrinsics[view], capture.frames[number].world_from_camera, cameras.size)
@@ -68,6 +71,8 @@ def test_a_resnet_serves_as_the_front_end_even_if_it_finds_no_plane(mixed, tmp_p
     torch.nn.init.constant_(blind.inst_head.cate_pred.bias, -100)
     save_network(blind, tmp_path / "resnet.safetensors")
     config = Config().with_setting("planerecnet.weights", str(tmp_path / "resnet.safetensors"))
-    found = front_end.predict_priors_and_parts(choose_views(mixed, CaptureConfig()), config, CPU)
+    found = front_end.predict_priors_and_parts(
+        choose_views(mixed, CaptureConfig()), config.normals, config.planerecnet, CPU
+    )
     np.testing.assert_allclose(np.linalg.norm(found.priors.normals_camera, axis=3), 1, atol=1e-2)
     assert np.isfinite(found.priors.log_depth).all() and not found.parts.labels.any()

@@ -31,7 +31,9 @@ RINGS = [
 def room(showcase):
     """A map of exactly known planes, and a run of 16 keyframes that saw them."""
     run, planes = ideal_run(showcase, 17), []
-    points = np.stack([run.dense.cameras.lift(*view) for view in enumerate(run.surface.depth)]) + run.views.origin
+    points = (
+        np.stack([run.views.cameras.shrunk().lift(*view) for view in enumerate(run.surface.depth)]) + run.views.origin
+    )
     for number, ring in enumerate(map(np.array, RINGS)):
         doubled = np.cross(ring, np.roll(ring, -1, axis=0)).sum(axis=0)
         normal, area = unit(doubled), np.linalg.norm(doubled) / 2
@@ -56,16 +58,15 @@ def odd_room(room):
         intrinsics = cameras.intrinsics[:, [1, 0, 2]][:, :, [1, 0, 2]]
         return Cameras(intrinsics, tilt @ cameras.world_from_camera @ roll, cameras.image_size[::-1])
 
-    views = rolled(run.views, "images", "valid", cameras=turned(run.views.cameras))
-    dense = rolled(run.dense, "matched", "filled", "weight", "normals_world", cameras=turned(run.dense.cameras))
+    views = rolled(run.views, "images", "valid", cameras=turned(run.views.cameras), scale=np.array(0.001))
+    depth, normals = rolled(run.stereo.depth, "matched", "filled", "weight"), rolled(run.stereo.normals, "world")
     run = replace(
         run,
         path=replace(run.path, world_from_camera=moved @ run.path.world_from_camera),
         views=replace(views, origin=transform(moved, views.origin), filled_size=views.filled_size[:, ::-1]),
-        dense=replace(dense, normals_world=dense.normals_world @ rotation.T),
+        stereo=replace(run.stereo, depth=depth, normals=replace(normals, world=normals.world @ rotation.T)),
         surface=rolled(run.surface, "depth", primitives=rolled(run.surface.primitives, "labels")),
         up=rotation @ run.up,
-        metres_per_unit=np.array(0.001),
     )
     return PlaneMap(tuple(plane.transformed(moved) for plane in plane_map.planes), run.up, 0.001, "given"), run
 

@@ -1,0 +1,60 @@
+"""All that a plane map is drawn from. A run keeps it, so that the map can be regrouped, textured and shown later."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from neuralplane.base.geometry import resize_intrinsics
+from neuralplane.base.records import CameraPath, Cameras, Parts, Primitives, Stereo, Surface, Views
+
+
+@dataclass(frozen=True)
+class Reconstruction:
+    path: CameraPath
+    views: Views  # in metres, as all that follows
+    stereo: Stereo
+    parts: Parts
+    surface: Surface
+    up: np.ndarray  # (3,)
+    measured: np.ndarray  # () bool; False if `views.scale` is an estimate
+
+    def keyframe_cameras(self) -> Cameras:
+        """The refined cameras of `views.images`, in the capture's own frame and unit, as the map is."""
+        cameras = self.views.cameras.scaled(1 / float(self.views.scale))
+        cameras.world_from_camera[:, :3, 3] += self.views.origin
+        return cameras
+
+    def refined_path(self) -> CameraPath:
+        """The cameras of all frames, corrected as the keyframes were. Between keyframes the correction is blended."""
+        path, keyframes, refined = self.path, self.views.frames, self.keyframe_cameras()
+
+        def blended(values: np.ndarray) -> np.ndarray:
+            order, frames = np.argsort(keyframes), np.arange(len(path.names))
+            return np.apply_along_axis(lambda column: np.interp(frames, keyframes[order], column), 0, values[order])
+
+        given = path.world_from_camera[keyframes]
+        given_from_world = given[:, :3, :3].transpose(0, 2, 1)
+        moves = np.tile(np.eye(4), (len(path.names), 1, 1))
+        turns = Rotation.from_matrix(given_from_world @ refined.rotations).as_rotvec()
+        moves[:, :3, :3] = Rotation.from_rotvec(blended(turns)).as_matrix()
+        moves[:, :3, 3:] = blended(given_from_world @ (refined.centres - given[:, :3, 3])[..., None])
+        fitted = map(resize_intrinsics, path.intrinsics[keyframes], path.sizes[keyframes], self.views.filled_size)
+        lenses = blended(np.linalg.solve(np.stack(list(fitted)), refined.intrinsics))
+        return replace(path, intrinsics=path.intrinsics @ lenses, world_from_camera=path.world_from_camera @ moves)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A reconstruction before the field: it has the primitives in place of a surface."""
+
+    path: CameraPath
+    views: Views
+    stereo: Stereo
+    parts: Parts
+    primitives: Primitives
+    up: np.ndarray
+    measured: np.ndarray
+
+    def finish(self, surface: Surface) -> Reconstruction:
+        return Reconstruction(self.path, self.views, self.stereo, self.parts, surface, self.up, self.measured)

@@ -1,0 +1,1 @@
+"""Where the images were taken from: features, structure from motion, checks and adjustment."""

@@ -1,0 +1,102 @@
+"""Whether the given poses fit the images and, if not, which misreading of them would."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from neuralplane.base.errors import NeuralPlaneError
+from neuralplane.base.records import Cameras, Views
+from neuralplane.cameras.epipolar import bearings, ray_gap
+from neuralplane.cameras.matching import Pair
+from neuralplane.cameras.sift import Features
+
+OPENGL_AXES = np.diag([1.0, -1, -1, 1])
+SUSPECT_DEG = 0.25  # good trackers miss by less
+HOPELESS_DEG = 2.5  # more than refinement can take back
+MIN_PARALLAX_DEG, MIN_PARALLAX_PX = 0.12, 0.6  # what a lens and what SIFT can feign
+PER_PAIR = 25
+
+
+class Sample(NamedTuple):
+    """`PER_PAIR` matches of each pair, with both their ends."""
+
+    view: np.ndarray  # (2, n)
+    pixel: np.ndarray  # (2, n, 2)
+
+
+def _some(pairs: list[Pair]) -> list[Pair]:
+    return pairs[:: max(1, len(pairs) // 150)]
+
+
+def _sample(features: list[Features], pairs: list[Pair]) -> Sample:
+    view = np.array([pair[:2] for pair in pairs]).T.repeat(PER_PAIR, axis=1)
+    pixels = []
+    for first, second, matches in pairs:
+        a, b = matches[np.arange(PER_PAIR) * len(matches) // PER_PAIR].T
+        pixels.append([features[first].pixels[a], features[second].pixels[b]])
+    return Sample(view, np.concatenate(pixels, axis=1))
+
+
+def _misfit_deg(sample: Sample, cameras: Cameras) -> float:
+    a, b = (bearings(cameras, view, pixel) for view, pixel in zip(*sample, strict=True))
+    gaps = ray_gap(a, b, cameras.centres[sample.view[1]] - cameras.centres[sample.view[0]])
+    return float(np.degrees(np.median(np.median(gaps.reshape(-1, PER_PAIR), axis=1))))
+
+
+def _parallax_deg(features: list[Features], pair: Pair, cameras: Cameras) -> float:
+    """What is left of the matches' motion after the best turn of the camera, found without the poses."""
+    a = bearings(cameras, pair.first, features[pair.first].pixels[pair.matches[:, 0]])
+    b = bearings(cameras, pair.second, features[pair.second].pixels[pair.matches[:, 1]])
+    weight = np.ones(len(a))
+    for _ in range(4):
+        u, _, vt = np.linalg.svd((a * weight[:, None]).T @ b)
+        left = np.linalg.norm(a @ u @ vt - b, axis=1)
+        weight = 1 / (left + np.median(left) + 1e-9) ** 2
+    return float(np.degrees(np.median(left)))
+
+
+def _lacks_parallax(features: list[Features], pairs: list[Pair], cameras: Cameras) -> bool:
+    least = max(MIN_PARALLAX_DEG, np.degrees(MIN_PARALLAX_PX / cameras.intrinsics[:, 0, 0].mean()))
+    moved = [_parallax_deg(features, pair, cameras) >= least for pair in pairs]
+    # A pair of few matches may be wholly false.
+    return bool(np.average(moved, weights=[len(pair.matches) for pair in pairs]) < 0.1)
+
+
+def check_parallax(features: list[Features], pairs: list[Pair], cameras: Cameras) -> None:
+    still = np.ptp(cameras.centres, axis=0).max() < 1e-4
+    if still or (len(pairs) >= 3 and _lacks_parallax(features, _some(pairs), cameras)):
+        raise NeuralPlaneError("the camera only rotates, so depth cannot be measured; film while walking sideways")
+
+
+def _misreadings(poses: np.ndarray, frames: np.ndarray) -> Iterator[tuple[np.ndarray, str]]:
+    given = poses[frames]
+    inverted = "are inverted (world to camera, where camera to world is expected, or the reverse)"
+    flip = "negate the second and third columns of each camera-to-world matrix"
+    yield np.linalg.inv(given), f"{inverted}; invert each pose"
+    yield given @ OPENGL_AXES, f"mix up OpenGL and OpenCV camera axes; {flip}"
+    yield np.linalg.inv(given) @ OPENGL_AXES, f"{inverted} and in OpenGL axes; invert each pose, then {flip}"
+    for size in (*range(1, 13), 15, 20, 25, 30):
+        for shift, way in ((size, "later"), (-size, "earlier")):
+            if size < len(poses) / 4:
+                remedy = f"give each image the pose that is now {size} frame{'s' * (size > 1)} {way}"
+                yield poses[(frames + shift).clip(0, len(poses) - 1)], f"are shifted against their images; {remedy}"
+
+
+def check_poses(features: list[Features], pairs: list[Pair], views: Views, capture_poses: np.ndarray) -> None:
+    """Raise if the matches contradict the poses. `capture_poses` are those of all frames, as they were read."""
+    cameras, pairs = views.cameras, _some(pairs)
+    if len(pairs) < 3 or (misfit := _misfit_deg(sample := _sample(features, pairs), cameras)) < SUSPECT_DEG:
+        return
+    best, fault = min(
+        (_misfit_deg(sample, replace(cameras, world_from_camera=poses)), fault)
+        for poses, fault in _misreadings(capture_poses, views.frames)
+    )
+    if best < min(0.5 * misfit, HOPELESS_DEG):
+        raise NeuralPlaneError(f"the poses {fault} (image matches miss by {misfit:.2f}° now, and by {best:.2f}° then)")
+    if misfit > HOPELESS_DEG:
+        raise NeuralPlaneError(
+            f"the cameras do not fit the images (matches miss by {misfit:.1f}°); check the poses and intrinsics, "
+            "or give the images alone to have the cameras recovered"
+        )

@@ -1,0 +1,94 @@
+"""The schedule and the optimisation loop."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from neuralplane.base.config import FieldConfig
+from neuralplane.base.progress import track
+from neuralplane.base.records import DenseDepth, Primitives, Surface, Views
+from neuralplane.field.model import Batch, Model
+from neuralplane.field.optimiser import Optimiser
+from neuralplane.field.surface import fill_in_offsets, render_surface, surface_without_field
+
+WARM_UP = 0.25  # share of the steps before planes may move and the push margin widens
+FILL_IN_AT = 0.25, 0.55
+GROUPING_EVERY = 2  # steps; the coplanarity field is smoother than the density, and settles sooner
+
+
+def loss_weights(config: FieldConfig) -> dict[str, float]:
+    return {
+        "colour": config.colour_weight,
+        "normal": config.normal_weight,
+        "pseudo_depth": config.pseudo_depth_weight,
+        "matched_depth": config.matched_depth_weight,
+        "pull": 0.5,
+        "push": 1.0,
+    }
+
+
+def _optimiser(*parts: tuple[nn.Module, float]) -> Optimiser:
+    """Each parameter learns at the rate of the last part that holds it."""
+    return Optimiser({parameter: rate for part, rate in parts for parameter in part.parameters()})
+
+
+class Training(nn.Module):
+    """A step is `losses`, a backward pass through their sum, and `update`. The state dictionary resumes it."""
+
+    def __init__(self, model: Model, steps: int) -> None:
+        super().__init__()
+        self.model, self.steps = model, steps
+        self.geometry = _optimiser((model.field, 0.005), (model.field.grid, 0.03), (model.planes, 0.003))
+        self.grouping = _optimiser((model.coplanarity, 0.007), (model.coplanarity.grid, 0.005))
+
+    def _groups_at(self, step: int) -> bool:
+        return self.model.config.coplanarity and step % GROUPING_EVERY == 0
+
+    def losses(self, step: int) -> tuple[dict[str, Tensor], Batch]:
+        """The weighted terms of a new batch."""
+        if step in [round(x * self.steps) for x in FILL_IN_AT]:
+            fill_in_offsets(self.model)
+        batch, weights = self.model.draw(), loss_weights(self.model.config)
+        terms = self.model.losses(batch, warmed_up=step >= WARM_UP * self.steps, grouping=self._groups_at(step))
+        return {name: weights[name] * term for name, term in terms.items()}, batch
+
+    def update(self, step: int, batch: Batch) -> None:
+        self.geometry.step(step / self.steps)
+        if self._groups_at(step):
+            self.grouping.step(step / self.steps)
+        if not self.model.config.matched_depth_weight:  # then nothing else holds the surfaces in place
+            self.model.planes.draw_back(batch.primitive)
+
+    def step(self, step: int) -> None:
+        terms, batch = self.losses(step)
+        torch.stack(list(terms.values())).sum().backward()
+        self.update(step, batch)
+
+
+def new_training(
+    views: Views, dense: DenseDepth, primitives: Primitives, config: FieldConfig, device: torch.device
+) -> Training:
+    steps = max(config.min_steps, round(config.steps_per_view * len(views.names)))
+    return Training(Model(views, dense, primitives, config, device), steps)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """PyTorch's randomness starts from `seed`, and is afterwards as it was."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(seed)
+        yield
+
+
+def fit_field(
+    views: Views, dense: DenseDepth, primitives: Primitives, config: FieldConfig, device: torch.device, seed: int
+) -> Surface:
+    if not config.enabled or not len(primitives.view):
+        return surface_without_field(views, dense, primitives)
+    with seeded(seed, device):
+        training = new_training(views, dense, primitives, config, device)
+        for step in track(range(training.steps), "field"):
+            training.step(step)
+        return render_surface(training.model, views, dense, primitives)

@@ -1,0 +1,1 @@
+"""From the field's surface to bounded planes."""

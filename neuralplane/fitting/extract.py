@@ -1,0 +1,93 @@
+"""The map stage from end to end."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from neuralplane.base.config import MapConfig
+from neuralplane.base.parallel import parallel_map
+from neuralplane.base.reconstruction import Reconstruction
+from neuralplane.fitting.corners import close_corners
+from neuralplane.fitting.extent import settle, split_apart
+from neuralplane.fitting.insets import split_insets
+from neuralplane.fitting.labelling import Evidence, gather_evidence, label_pixels, seen_areas, vote
+from neuralplane.fitting.outline import tidy, trace
+from neuralplane.fitting.patches import Patch, find_patches, merge
+from neuralplane.fitting.points import surface_points
+from neuralplane.fitting.refit import MatchedPixels, lift_matches, refit
+from neuralplane.fitting.sheets import Sheet, sheet_around, square
+from neuralplane.fitting.support import confidence, credible, weigh_support
+from neuralplane.fitting.user_frame import Outlined, to_user_frame
+from neuralplane.plane_map.model import PlaneMap
+
+GROWTH_M = 0.12
+
+
+def _grow(
+    patches: list[Patch], evidence: Evidence, directions: np.ndarray, config: MapConfig
+) -> tuple[list[Sheet], np.ndarray]:
+    """Sheets that reach as far around the patches as the views support, and the pixels' labels."""
+    patches = merge(patches, config) if config.merge else patches
+    sheets = [sheet_around(patch, GROWTH_M, directions) for patch in patches]
+    labels = label_pixels(sheets, evidence)
+
+    def settled(number: int) -> Sheet:
+        return settle(sheets[number], vote(sheets[number], number, labels, evidence), config.cross_check)
+
+    return parallel_map(settled, range(len(sheets))), labels
+
+
+def _as_patches(
+    sheets: list[Sheet], labels: np.ndarray, matched: MatchedPixels, directions: np.ndarray, config: MapConfig
+) -> list[Patch]:
+    large = [n for n, sheet in enumerate(sheets) if sheet.area_m2 >= config.min_area_m2 and sheet.mask[::2, ::2].any()]
+    fitted = [sheets[number] for number in large]
+    if config.refit:
+        matches = matched.by_plane(labels, len(sheets))
+        fitted = parallel_map(lambda number: refit(sheets[number], matches[number], directions), large)
+    return [Patch(sheet.normal, sheet.offset, sheet.points(2), sheet.normal) for sheet in fitted]
+
+
+def _vet(
+    pieces: list[Sheet], evidence: Evidence, matched: MatchedPixels, directions: np.ndarray, config: MapConfig
+) -> list[Outlined]:
+    """The pieces to keep, each fitted to its own matches, and as yet without polygons."""
+    labels = label_pixels([replace(piece, mask=cv2.dilate(piece.mask, square(0.02))) for piece in pieces], evidence)
+    seen = seen_areas(pieces, labels, evidence)
+    matches = matched.by_plane(labels, len(pieces))
+
+    def vet(number: int) -> Outlined | None:
+        piece, own = pieces[number], matches[number]
+        fitted = refit(piece, own, directions) if config.refit else piece
+        views = np.argsort(-seen[number], kind="stable")[: np.count_nonzero(seen[number])]
+        support = weigh_support(fitted, vote(piece, number, labels, evidence), own)
+        if not len(views) or (config.cross_check and not credible(support)):
+            return None
+        return Outlined(fitted, [], views, confidence(support))
+
+    return [found for found in parallel_map(vet, range(len(pieces))) if found]
+
+
+def draw_map(run: Reconstruction, config: MapConfig, seed: int) -> PlaneMap:
+    cameras, directions, surface, parts = (
+        run.views.cameras.shrunk(),
+        run.stereo.normals.directions,
+        run.surface,
+        run.parts,
+    )
+    evidence, matched = gather_evidence(cameras, run.stereo, surface), lift_matches(cameras, run.stereo)
+    patches = find_patches(surface_points(surface, cameras), config, seed)
+    sheets, labels = _grow(patches, evidence, directions, config)
+    sheets, labels = _grow(_as_patches(sheets, labels, matched, directions, config), evidence, directions, config)
+    if config.insets:
+        split = parallel_map(lambda n: split_insets(sheets[n], n, labels, parts, cameras), range(len(sheets)))
+        sheets = [sheet for group in split for sheet in group]
+    pieces = [piece for sheet in sheets for piece in split_apart(sheet, config.min_area_m2)]
+    kept = _vet(pieces, evidence, matched, directions, config)
+    shapes = parallel_map(lambda found: trace(found.sheet.mask), kept)
+    if config.close_corners:
+        shapes = close_corners([found.sheet for found in kept], shapes)
+    outlined = [found._replace(polygons=tidy(shape)) for found, shape in zip(kept, shapes, strict=True)]
+    large = [found for found in outlined if found.area_m2 >= config.min_area_m2]
+    return to_user_frame(large, run.views, run.up, bool(run.measured))

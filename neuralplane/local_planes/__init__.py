@@ -1,1 +1,0 @@
-"""Stage 5: planar segments in each view, each with a plane. They are never matched between views."""

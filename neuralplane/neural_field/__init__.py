@@ -1,1 +1,0 @@
-"""Stage 6: the density and coplanarity fields, in which the views' primitives meet."""

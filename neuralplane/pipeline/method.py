@@ -1,0 +1,67 @@
+"""The method, from a capture to its map."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from neuralplane.base.capture import Capture
+from neuralplane.base.config import Config
+from neuralplane.base.reconstruction import Prepared, Reconstruction
+from neuralplane.base.records import ImagePriors, Parts, Views
+from neuralplane.cameras.find import find_keypoints
+from neuralplane.capture.views import choose_views, read_sensor_depth
+from neuralplane.field.hash_grid import import_tinycudann
+from neuralplane.field.train import fit_field
+from neuralplane.fitting.extract import draw_map
+from neuralplane.pipeline.store import Store
+from neuralplane.plane_map.model import PlaneMap
+from neuralplane.primitives.find import find_primitives
+from neuralplane.priors.parts import find_parts
+from neuralplane.priors.predict import predict_priors
+from neuralplane.stereo.estimate import estimate_depth
+from neuralplane.stereo.scale import estimate_scale, refine_up
+
+
+def map_capture(
+    capture: Capture, config: Config, store: Store, device: torch.device, seed: int
+) -> tuple[PlaneMap, Reconstruction]:
+    ready = prepare(capture, config, store, device, seed)
+    depth = ready.stereo.depth
+    surface = store.run("field", fit_field, ready.views, depth, ready.primitives, config.field, device, seed)
+    reconstruction = ready.finish(surface)
+    with store.timing("map"):
+        return draw_map(reconstruction, config.map, seed), reconstruction
+
+
+def prepare(capture: Capture, config: Config, store: Store, device: torch.device, seed: int) -> Prepared:
+    """All that comes before the field, which nerfstudio trains in a loop of its own."""
+    if config.field.enabled and config.field.tinycudann:
+        import_tinycudann(device)  # refused now, not after the slow stages
+    path, use_depth = capture.camera_path(), config.dense.use_depth
+    views = store.run("views", choose_views, capture, config.capture)
+    sensor = read_sensor_depth(capture, views) if use_depth else None
+    poses = path.world_from_camera
+    keypoints = store.run("keypoints", find_keypoints, views, poses, config.keypoints, capture.recovered, use_depth)
+    priors, parts = _front_end(views, config, store, device)
+    views = replace(views, cameras=keypoints.cameras)
+    supplied = bool(config.normals.source)
+    stereo = store.run("depth", estimate_depth, views, priors, keypoints, sensor, config.dense, supplied)
+    up = refine_up(priors.up, stereo.normals.directions)
+    measured = capture.metric or config.capture.metres_per_unit > 0
+    if not measured:
+        scale = estimate_scale(views.cameras, stereo, up)
+        views, stereo = views.scaled(scale), replace(stereo, depth=stereo.depth.scaled(scale))
+    primitives = store.run("primitives", find_primitives, views, stereo, parts, config.primitives, seed)
+    return Prepared(path, views, stereo, parts, primitives, up, np.array(measured))
+
+
+def _front_end(views: Views, config: Config, store: Store, device: torch.device) -> tuple[ImagePriors, Parts]:
+    """Normals and masks. No later stage knows which networks made them."""
+    if config.planerecnet.enabled:
+        from neuralplane.planerecnet.front_end import predict_priors_and_parts
+
+        both = store.run("planerecnet", predict_priors_and_parts, views, config.normals, config.planerecnet, device)
+        return both.priors, both.parts
+    priors = store.run("normals", predict_priors, views, config.normals, device)
+    return priors, store.run("masks", find_parts, views, priors, config.sam, device)

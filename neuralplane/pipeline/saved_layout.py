@@ -1,0 +1,67 @@
+"""The arrays of reconstruction.npz. Their names are the file's own, so the records are free to change."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from neuralplane.base.geometry import resize_intrinsics
+from neuralplane.base.reconstruction import Reconstruction
+from neuralplane.pipeline.store import flatten, rebuild
+
+FORMAT_VERSION = 2  # rises when an array or its meaning changes, and `upgraded` then gains a step
+
+# Each array's name, the field of `Reconstruction` that it holds, and its name in version 1.
+LAYOUT = (
+    ("frame_names", "path.names", "path.names"),
+    ("frame_sizes", "path.sizes", "path.sizes"),
+    ("frame_intrinsics", "path.intrinsics", "path.intrinsics"),
+    ("frame_poses", "path.world_from_camera", "path.world_from_camera"),
+    ("keyframe_names", "views.names", "views.names"),
+    ("keyframe_numbers", "views.frames", "views.frames"),
+    ("keyframe_size", "views.cameras.image_size", "views.cameras.image_size"),
+    ("keyframe_filled_sizes", "views.filled_size", "views.filled_size"),
+    ("keyframe_intrinsics", "views.cameras.intrinsics", "dense.cameras.intrinsics"),
+    ("keyframe_distortion", "views.cameras.distortion", "dense.cameras.distortion"),
+    ("keyframe_poses", "views.cameras.world_from_camera", "dense.cameras.world_from_camera"),
+    ("unreadable", "views.broken", "views.broken"),
+    ("origin", "views.origin", "views.origin"),
+    ("metres_per_unit", "views.scale", "metres_per_unit"),
+    ("scale_is_measured", "measured", "measured"),
+    ("up", "up", "up"),
+    ("valid", "views.valid", "views.valid"),
+    ("matched_depth", "stereo.depth.matched", "dense.matched"),
+    ("match_weight", "stereo.depth.weight", "dense.weight"),
+    ("filled_depth", "stereo.depth.filled", "dense.filled"),
+    ("depth_noise", "stereo.noise.share", "dense.noise"),
+    ("normals", "stereo.normals.world", "dense.normals_world"),
+    ("normal_error", "stereo.normals.doubt", "dense.doubt"),
+    ("directions", "stereo.normals.directions", "dense.directions"),
+    ("masks", "parts.labels", "parts.labels"),
+    ("surface_depth", "surface.depth", "surface.depth"),
+    ("surface_groups", "surface.group", "surface.group"),
+    ("primitive_labels", "surface.primitives.labels", "surface.primitives.labels"),
+    ("primitive_views", "surface.primitives.view", "surface.primitives.view"),
+    ("primitive_normals", "surface.primitives.normals_world", "surface.primitives.normals_world"),
+    ("primitive_distances", "surface.primitives.distance", "surface.primitives.distance"),
+    ("primitive_has_offset", "surface.primitives.has_offset", "surface.primitives.has_offset"),
+    ("primitive_support", "surface.primitives.support", "surface.primitives.support"),
+)
+
+
+def to_arrays(reconstruction: Reconstruction) -> dict[str, np.ndarray]:
+    """All but the images, which the file holds as JPEGs."""
+    by_field = dict(flatten(reconstruction))
+    return {"format_version": np.array(FORMAT_VERSION)} | {name: by_field[field] for name, field, _ in LAYOUT}
+
+
+def upgraded(arrays: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+    if arrays["format_version"] > 1:
+        return arrays
+    renamed = {name: arrays[old] for name, _, old in LAYOUT}
+    sizes = arrays["dense.cameras.image_size"], arrays["views.cameras.image_size"]  # of the maps and of the images
+    return renamed | {"keyframe_intrinsics": resize_intrinsics(renamed["keyframe_intrinsics"], *map(tuple, sizes))}
+
+
+def from_arrays(arrays: Mapping[str, np.ndarray], images: np.ndarray) -> Reconstruction:
+    current = upgraded(arrays)
+    return rebuild(Reconstruction, {"views.images": images} | {field: current[name] for name, field, _ in LAYOUT})

@@ -1,0 +1,1 @@
+"""Planar segments in each view, each with a plane. They are never matched between views."""

@@ -1,0 +1,172 @@
+"""Matching and integration in turn, each giving the other a better start."""
+
+import numpy as np
+
+from neuralplane.base.config import DenseConfig
+from neuralplane.base.parallel import parallel_map
+from neuralplane.base.records import Cameras, DenseDepth, DepthNoise, ImagePriors, Keypoints, Normals, Stereo, Views
+from neuralplane.cameras.directions import measured_directions, predicted_directions, snap
+from neuralplane.cameras.edges import find_edges
+from neuralplane.stereo.borrow import borrow
+from neuralplane.stereo.integrate import expected_slopes, integrate
+from neuralplane.stereo.matches import NARROW, WIDE, keypoint_depths, match_densely, measured_normals
+from neuralplane.stereo.normal_check import check_axes
+from neuralplane.stereo.partners import depth_noise
+from neuralplane.stereo.sensor import sensor_view
+
+TYPICAL_DEPTH_M = 2.0
+MIN_MATCHED = 0.002  # share of all pixels
+SENSOR_NORMAL_ERROR = 0.03
+
+
+def _levels(log_depth: np.ndarray, matched: np.ndarray) -> np.ndarray:
+    """The constant that each view's relative log depth lacks. Views with too few matches take the typical one."""
+    gaps = [np.log(found[found > 0]) - guess[found > 0] for guess, found in zip(log_depth, matched, strict=True)]
+    known = [np.median(gap) for gap in gaps if len(gap) >= 3]
+    typical = np.median(known) if known else np.log(TYPICAL_DEPTH_M) - np.median(log_depth)
+    return np.array([np.median(gap) if len(gap) >= 8 else typical for gap in gaps], np.float32)
+
+
+def _snap_all(normals: np.ndarray, doubt: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Snapped normals, and how far to trust each."""
+    snapped, trust = np.empty_like(normals), np.empty_like(doubt)
+
+    def one(view: int) -> None:
+        error = doubt[view].astype(np.float32)
+        snapped[view], pull = snap(normals[view], error, directions)
+        trust[view] = (0.3 + 0.7 * pull) / (1 + (error / 0.2) ** 2)
+
+    parallel_map(one, range(len(normals)))
+    return snapped, trust
+
+
+def _fill(
+    colours: np.ndarray,
+    priors: ImagePriors,
+    cameras: Cameras,
+    normals: np.ndarray,
+    trust: np.ndarray,
+    matched: np.ndarray,
+    weight: np.ndarray,
+) -> np.ndarray:
+    levels = _levels(priors.log_depth, matched)
+
+    def one(view: int) -> np.ndarray:
+        log_depth = priors.log_depth[view].astype(np.float32) + levels[view]
+        slopes = expected_slopes(
+            normals[view], cameras.rays_world(view), trust[view], log_depth, colours[view].astype(np.float32)
+        )
+        return integrate(slopes, matched[view], weight[view], log_depth)
+
+    return np.stack(parallel_map(one, range(len(cameras)), "depth"))
+
+
+def _borrow_all(
+    cameras: Cameras, matched: np.ndarray, weight: np.ndarray, normals: np.ndarray, colours: np.ndarray
+) -> np.ndarray:
+    return np.stack(
+        parallel_map(lambda view: borrow(cameras, matched, weight, normals, colours, view), range(len(cameras))), axis=1
+    )
+
+
+def _normals_world(priors: ImagePriors, cameras: Cameras) -> np.ndarray:
+    pairs = zip(priors.normals_camera, cameras.rotations.astype(np.float32), strict=True)
+    return np.stack([normals @ rotation.T for normals, rotation in pairs])
+
+
+def _predicted_directions(normals: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    some = np.random.default_rng(0).integers(doubt.size, size=8000)
+    return predicted_directions(normals.reshape(-1, 3)[some], 1 / (0.1 + doubt.ravel()[some].astype(float)) ** 2)
+
+
+def _edge_planes(views: Views) -> np.ndarray:
+    return find_edges(views.images, 1 + len(views.names) // 100).planes(views.cameras)
+
+
+def _directions(
+    edges: np.ndarray,
+    priors: ImagePriors,
+    cameras: Cameras,
+    matched: np.ndarray,
+    weight: np.ndarray,
+    predicted: np.ndarray,
+) -> np.ndarray:
+    normals, index = measured_normals(cameras, matched, weight)
+    return measured_directions(normals, matched.ravel()[index], edges, predicted, priors.up)
+
+
+def depth_from_colour(views: Views, priors: ImagePriors, keypoints: Keypoints, config: DenseConfig) -> Stereo:
+    cameras, colours, doubt = views.cameras.shrunk(), views.colours(), priors.normal_error
+    predicted = _normals_world(priors, cameras)
+    directions = first_guess = _predicted_directions(predicted, doubt) if config.directions else np.zeros((0, 3))
+    normals, trust = _snap_all(predicted, doubt, directions)
+    matched = keypoint_depths(keypoints, views.valid.shape)
+    weight = (matched > 0).astype(np.float32)
+
+    def fill() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        found, faith = _borrow_all(cameras, matched, weight, normals, colours) if config.borrow else (matched, weight)
+        return found, faith, _fill(colours, priors, cameras, normals, trust, found, faith)
+
+    filled = fill()[2]
+    edges = _edge_planes(views) if config.directions else None
+    for search in (WIDE, *[NARROW] * (config.rounds - 1)):
+        matched, weight = match_densely(views, filled, search, config.partners)
+        if edges is not None:
+            directions = _directions(edges, priors, cameras, matched, weight, first_guess)
+            normals, trust = _snap_all(predicted, doubt, directions)
+        found, faith, filled = fill()
+    noise = np.array(depth_noise(cameras, matched))
+    measured = (weight > 0).mean() > MIN_MATCHED  # or else every depth would be the network's guess
+    depth = DenseDepth(found, faith, filled * (views.valid & measured))
+    return Stereo(depth, Normals(normals.astype(np.float16), doubt, directions), DepthNoise(noise))
+
+
+def depth_from_sensor(views: Views, priors: ImagePriors, sensor: np.ndarray, config: DenseConfig) -> Stereo:
+    """Where the sensor has no reading, nothing is guessed. The network's normals serve where its own are too noisy."""
+    cameras = views.cameras.shrunk()
+    normals, doubt, noise = _normals_world(priors, cameras), priors.normal_error.copy(), depth_noise(cameras, sensor)
+    depth = np.empty_like(sensor)
+
+    def one(view: int) -> None:
+        depth[view], measured, flat = sensor_view(cameras, view, sensor[view], noise)
+        normals[view][flat], doubt[view][flat] = measured[flat], SENSOR_NORMAL_ERROR
+
+    parallel_map(one, range(len(cameras)), "depth")
+    weight, directions = (depth > 0).astype(np.float32), np.zeros((0, 3))
+    if config.directions:
+        edges = _edge_planes(views)
+        directions = _directions(edges, priors, cameras, depth, weight, _predicted_directions(normals, doubt))
+    found = Normals(normals.astype(np.float16), doubt, directions)
+    return Stereo(DenseDepth(depth, weight, depth), found, DepthNoise(np.array(noise)))
+
+
+def check_normals(
+    views: Views, priors: ImagePriors, keypoints: Keypoints, sensor: np.ndarray | None, config: DenseConfig
+) -> None:
+    """Raise if the normals contradict depths that were measured without their help."""
+    cameras = views.cameras.shrunk()
+    if sensor is None:
+        levels = _levels(priors.log_depth, keypoint_depths(keypoints, views.valid.shape))
+        guess = np.exp(priors.log_depth + levels[:, None, None])
+        depth, weight = match_densely(views, guess, WIDE, min(config.partners, 4))
+    else:
+        depth, weight = sensor, (sensor > 0).astype(np.float32)
+    normals, index = measured_normals(cameras, depth, weight)
+    measured = np.einsum("nij,ni->nj", cameras.rotations[index // views.valid[0].size], normals)
+    check_axes(priors.normals_camera.reshape(-1, 3)[index].astype(float), measured)
+
+
+def estimate_depth(
+    views: Views,
+    priors: ImagePriors,
+    keypoints: Keypoints,
+    sensor: np.ndarray | None,
+    config: DenseConfig,
+    supplied: bool,
+) -> Stereo:
+    """Normals that the user `supplied` are checked first."""
+    if supplied:
+        check_normals(views, priors, keypoints, sensor, config)
+    if sensor is None:
+        return depth_from_colour(views, priors, keypoints, config)
+    return depth_from_sensor(views, priors, sensor, config)

@@ -1,0 +1,77 @@
+"""Depths that several views agree on, and the normals of the flat places among them."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from neuralplane.base.normals import fit_normals
+from neuralplane.base.parallel import parallel_map
+from neuralplane.base.records import MAP_STRIDE, Cameras, Keypoints, Views
+from neuralplane.cameras.triangulation import points_in_cameras
+from neuralplane.stereo.partners import choose_partners, disagreement, visibility
+from neuralplane.stereo.sweep import matching_image, sweep
+
+
+class Search(NamedTuple):
+    shrink: int  # of the images
+    steps: np.ndarray  # in log depth
+
+
+WIDE = Search(2, np.linspace(-0.8, 0.8, 64))
+NARROW = Search(1, np.linspace(-0.3, 0.3, 40))
+AGREEMENT = 0.02  # share of the depth
+LEAST_LEAD, FULL_LEAD = 0.003, 0.06  # at which a match starts to count, and is fully trusted
+
+
+def keypoint_depths(keypoints: Keypoints, shape: tuple[int, ...]) -> np.ndarray:
+    cameras, view = keypoints.cameras, keypoints.view
+    u, v = ((keypoints.pixel + 0.5).clip(0, cameras.image_size - 1) // MAP_STRIDE).astype(int).T
+    depth = np.zeros(shape, np.float32)
+    depth[view, v, u] = points_in_cameras(keypoints)[:, 2]
+    return depth
+
+
+def match_densely(views: Views, guess: np.ndarray, search: Search, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The depths near `guess` that other views confirm, and the trust in each."""
+    cameras = views.cameras
+    small, matching, everyone = cameras.shrunk(), cameras.shrunk(search.shrink), range(len(cameras))
+    partners = parallel_map(lambda view: choose_partners(small, guess, view, 2 * count), everyone)
+    depth, weight = np.zeros((2, *guess.shape), np.float32)
+
+    @lru_cache(64)  # partners are mostly near in time, and all the images at once would be large
+    def grey(view: int) -> np.ndarray:
+        return matching_image(views.images[view], cameras.intrinsics[view], float(cameras.distortion), search.shrink)
+
+    def match(view: int) -> None:
+        trust = {other: visibility(small, guess, view, other) for other in partners[view][:count]}
+        found = sweep(
+            {number: grey(number) for number in (view, *trust)}, matching, view, trust, guess[view], search.steps
+        )
+        usable = cv2.erode(views.valid[view].astype(np.uint8), np.ones((3, 3), np.uint8))
+        depth[view] = found.depth * (found.distinctness > LEAST_LEAD) * usable
+        weight[view] = (found.distinctness / FULL_LEAD).clip(0, 1)
+
+    def confirm(view: int) -> None:
+        agreeing = sum(disagreement(small, depth, view, other) < AGREEMENT for other in partners[view])
+        weight[view] *= np.clip((agreeing - 0.5) / 3, 0, 1)
+
+    parallel_map(match, everyone, "dense matches")
+    parallel_map(confirm, everyone)
+    return depth * (weight > 0), weight
+
+
+def measured_normals(cameras: Cameras, matched: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For the flat windows of matches in all views: world normals, and the index of each in the flattened maps."""
+    half = np.s_[::2, ::2]
+
+    def of_view(view: int) -> tuple[np.ndarray, np.ndarray]:
+        depth, window = matched[view][half], max(cameras.size) // 14 | 1
+        normals, residual, span = fit_normals(depth, weight[view][half], cameras.rays(view)[half], window)
+        flat = (span > 0.6) & (residual < 0.015 * span) & (depth > 0)
+        index = view * matched[0].size + np.arange(matched[0].size).reshape(matched.shape[1:])[half][flat]
+        return normals[flat] @ cameras.rotations[view].T, index
+
+    normals, index = zip(*parallel_map(of_view, range(len(cameras))), strict=True)
+    return np.concatenate(normals), np.concatenate(index)
