@@ -7,9 +7,9 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from rooms import SHARED, command, timed
+from rooms import Runs, command, room_folder, timed
 
-sys.path.append(str(Path(__file__).parents[2] / "tests"))
+sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
 
 from scan_writers import scanned, write_scannet_scan
 
@@ -19,7 +19,7 @@ def _python(code: str, *arguments: object) -> float:
 
 
 def _for_room(room: str, run: Path, scratch: Path, scan_spacing_m: float, images: int) -> Iterator[tuple[str, float]]:
-    capture = SHARED / "rooms" / room
+    capture = room_folder(room)
     yield "inspect", command("inspect", capture)
     yield "reconstruct, resumed", command("reconstruct", capture, "-o", shutil.copytree(run, scratch / "resumed"))
     yield "evaluate", command("evaluate", run / "planes.ply", capture / "reference/planes.ply")
@@ -35,11 +35,11 @@ def _for_room(room: str, run: Path, scratch: Path, scan_spacing_m: float, images
     yield "read_capture()", _python("n.read_capture(sys.argv[1])", capture)
 
 
-def print_times(out: Path) -> None:
+def print_times(runs: Runs) -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        small = dict(_for_room("kitchen", out / "default/kitchen", scratch / "small", 0.05, 1))
-        large = dict(_for_room("lounge", out / "default/lounge", scratch / "large", 0.012, 40))
+        small = dict(_for_room("kitchen", runs.of_room("kitchen"), scratch / "small", 0.05, 1))
+        large = dict(_for_room("lounge", runs.of_room("lounge"), scratch / "large", 0.012, 40))
         print("| Seconds | Small | Large |\n|---|---|---|")
         for name, seconds in small.items():
             print(f"| {name} | {seconds:.1f} | {large[name]:.1f} |")

@@ -5,16 +5,16 @@ import os
 import tempfile
 from pathlib import Path
 
-from rooms import SHARED, command
+from rooms import Runs, room_folder
 
 
 def _stage_seconds(cores: set[int]) -> dict[str, float]:
     own = os.sched_getaffinity(0)
     os.sched_setaffinity(0, cores)  # the command inherits it
     with tempfile.TemporaryDirectory() as out:
-        whole = command("reconstruct", SHARED / "rooms/kitchen", "-o", out)
+        whole = Runs(Path(out)).reconstruct("kitchen", room_folder("kitchen"))["seconds"]
         os.sched_setaffinity(0, own)
-        return json.loads(Path(out, "run.json").read_bytes())["seconds"] | {"whole command": whole}
+        return json.loads(Path(out, "kitchen/run.json").read_bytes())["seconds"] | {"whole command": whole}
 
 
 def print_gains() -> None:

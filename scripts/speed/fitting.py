@@ -7,11 +7,14 @@ compared with the room's reference wherever the sensor saw.
 """
 
 import runpy
-from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import numpy as np
-from peers import Row, ask_peer, clock, reconstruction_of, room_folder, seconds
+from peers import Row, ask_peer, clock, seconds
+
+if TYPE_CHECKING:
+    from rooms import Runs
 
 PEER_STOPS = 10, 15, 20, 30, 45, 70, 100, 150
 NEAR_M = 0.05
@@ -37,6 +40,7 @@ def peer(file: str, distance_m: float) -> list[tuple[list[float], list[int], flo
 
 def _scorer(room: str, origin: np.ndarray):
     """From planes, each a normal, an offset and points, to their F-score and segmentation covering."""
+    from rooms import room_folder, shared
     from scipy.spatial import KDTree
 
     from neuralplane.quality.partitions import agreement
@@ -46,7 +50,7 @@ def _scorer(room: str, origin: np.ndarray):
     reference = room_folder(room) / "reference"
     samples = sample_surface(labelled(read_ply(reference / "planes.ply")), False, np.random.default_rng(0))
     truth, volume = KDTree(samples.points), dict(np.load(reference / "seen.npz"))
-    is_seen = runpy.run_path(str(reference.parents[2] / "score.py"))["is_seen"]
+    is_seen = runpy.run_path(str(shared() / "score.py"))["is_seen"]
 
     def score(planes: list[tuple[np.ndarray, float, np.ndarray]]) -> tuple[float, float]:
         points = np.concatenate([x - (x @ normal + offset)[:, None] * normal for normal, offset, x in planes]) + origin
@@ -59,13 +63,14 @@ def _scorer(room: str, origin: np.ndarray):
     return score
 
 
-def _room_rows(room: str, runs: Path | None) -> list[Row]:
+def _room_rows(room: str, runs: "Runs") -> list[Row]:
     from neuralplane.base.config import MapConfig
     from neuralplane.fitting.patches import find_patches, merge
     from neuralplane.fitting.points import surface_points
+    from neuralplane.pipeline.saved import load_reconstruction
 
-    run, config = reconstruction_of(room, runs), MapConfig()
-    cloud = surface_points(run.surface, run.dense.cameras)
+    run, config = load_reconstruction(runs.of_room(room)).reconstruction, MapConfig()
+    cloud = surface_points(run.surface, run.views.cameras.shrunk())
     points = cloud.points
 
     def fit() -> list:
@@ -85,7 +90,7 @@ def _room_rows(room: str, runs: Path | None) -> list[Row]:
     return [(what, our_time, their_time, their_time / our_time), *((name, a, b, a / b) for name, a, b in scores)]
 
 
-def rows(runs: Path | None = None) -> list[Row]:
-    """`runs` holds a finished run of each room. Without it, only the kitchen is reconstructed and fitted."""
-    rooms = ("kitchen", "lounge", "apartment") if runs else ("kitchen",)
-    return [row for room in rooms for row in _room_rows(room, runs)]
+def rows(runs: "Runs") -> list[Row]:
+    from rooms import room_names
+
+    return [row for room in room_names() for row in _room_rows(room, runs)]

@@ -1,7 +1,4 @@
-"""Time the Triton kernels, and tinycudann if it is installed, against the plain PyTorch twins on a CUDA device.
-
-usage: gpu_kernels.py [DEVICE]        with `cpu`, the Numba kernels take Triton's place
-"""
+"""Time the Triton kernels, and tinycudann if it is installed, against the plain PyTorch twins on a CUDA device."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -61,10 +58,3 @@ def main(name: str) -> None:
     print(f"| {hardware} | Kernel, ms | Twin, ms | Ratio |\n|---|---|---|---|")
     for what, kernel, twin in rows:
         print(f"| {what} | {kernel:.3g} | {twin:.3g} | {twin / kernel:.1f} |")
-
-
-if __name__ == "__main__":
-    try:
-        main(sys.argv[1] if len(sys.argv) > 1 else "cuda")
-    except NeuralPlaneError as error:
-        sys.exit(str(error))

@@ -34,24 +34,3 @@ def ask_peer(variable: str, script: str, *arguments: object):
     if done.returncode:
         sys.exit(f"the peer failed in {python}:\n{done.stderr}")
     return json.loads(done.stdout.splitlines()[-1])
-
-
-def room_folder(room: str) -> Path:
-    sys.path.append(str(Path(__file__).parent.parent))
-    from rooms import SHARED
-
-    return SHARED / "rooms" / room
-
-
-def reconstruction_of(room: str, runs: Path | None):
-    """From the finished run `runs`/`room`; without `runs`, from a new one with the fast preset."""
-    from tempfile import TemporaryDirectory
-
-    import neuralplane
-    from neuralplane.pipeline.saved import load_reconstruction
-
-    if runs:
-        return load_reconstruction(runs / room).reconstruction
-    with TemporaryDirectory() as out:
-        neuralplane.reconstruct(room_folder(room), neuralplane.load_config("fast"), out=out, progress=False)
-        return load_reconstruction(out).reconstruction

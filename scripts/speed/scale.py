@@ -1,10 +1,9 @@
 """How time, memory and score grow: ten generated rooms against one, and ten times the frames of that one."""
 
-from pathlib import Path
-
 import trimesh
-from rooms import print_header, print_row, reconstruct
+from rooms import Runs
 from scipy.spatial import KDTree
+from table import print_table
 
 import neuralplane
 from neuralplane import synthetic
@@ -24,18 +23,14 @@ def _distances(*meshes: LabelledMesh) -> dict[str, float]:
     return {"chamfer": 50 * sum(gap.mean() for gap in gaps), "fscore": 200 * precision * recall / (precision + recall)}
 
 
-def measure(folder: Path, rooms: int, frames: int, *options: str) -> dict[str, float]:
-    scene = synthetic.generate_room(SEED, rooms=rooms)
+def measure(runs: Runs, rooms: int, frames: int) -> dict[str, float]:
+    scene, name = synthetic.generate_room(SEED, rooms=rooms), f"{rooms}-{frames}"
     capture = synthetic.render_capture(scene, synthetic.walk(scene, frames))
-    if not (folder / "capture").exists():
-        synthetic.write_scannet(capture, folder / "capture")
-    cost = reconstruct(folder / "capture", folder / "run", *options)
-    found = neuralplane.PlaneMap.load(folder / "run").to_mesh()
+    source = runs.input(f"{name}-{capture.fingerprint[:8]}", lambda folder: synthetic.write_scannet(capture, folder))
+    cost, found = runs.reconstruct(name, source, "--overwrite"), neuralplane.PlaneMap.load(runs.folder / name).to_mesh()
     return cost | _distances(found, synthetic.true_mesh(scene, capture, spacing=0.04))
 
 
-def print_growth(out: Path) -> None:
-    print_header()
-    for rooms, factor in ((1, 1), (1, 10), (10, 10)):
-        frames = factor * FRAMES_PER_ROOM
-        print_row(f"{rooms} rooms, {frames} frames", measure(out / f"scale/{rooms}-{frames}", rooms, frames))
+def print_growth(runs: Runs) -> None:
+    sizes = (1, FRAMES_PER_ROOM), (1, 10 * FRAMES_PER_ROOM), (10, 10 * FRAMES_PER_ROOM)
+    print_table({f"{rooms} rooms, {frames} frames": measure(runs, rooms, frames) for rooms, frames in sizes})

@@ -1,23 +1,26 @@
-"""Training rays a second on the CPU, against nerfstudio's nerfacto.
+"""Training samples a second on the CPU, against nerfstudio's nerfacto.
 
 Each method keeps its own defaults, so a ray is not the same work. Ours has 12 samples through 6 levels and a layer of
-16; nerfacto's has 352 through its two proposal networks and 48 through 16 levels and layers of 64. The second row
-counts samples. Nerfacto is timed at its quickest: with no data loading, on steps that leave its proposal networks as
+16; nerfacto's has 352 through its two proposal networks and 48 through 16 levels and layers of 64. So samples
+are counted. Nerfacto is timed at its quickest: with no data loading, on steps that leave its proposal networks as
 they are. Ours includes drawing the batch.
 """
 
-from pathlib import Path
+from typing import TYPE_CHECKING
 from unittest import mock
 
 import torch
-from peers import Row, ask_peer, reconstruction_of, seconds
+from peers import Row, ask_peer, seconds
+
+if TYPE_CHECKING:
+    from rooms import Runs
 
 PEER_RAYS, PEER_STEPS = 4096, 2
 WARM_STEPS, STEPS = 30, 100
 
 
-def peer() -> tuple[float, int]:
-    """Rays a second, and samples a ray."""
+def peer() -> float:
+    """Samples a second."""
     from nerfstudio.cameras.rays import RayBundle
     from nerfstudio.configs.method_configs import method_configs
     from nerfstudio.data.scene_box import SceneBox
@@ -41,31 +44,24 @@ def peer() -> tuple[float, int]:
     model.proposal_sampler.step_cb(10_000)
     step(64)
     samples = sum(config.num_proposal_samples_per_ray) + config.num_nerf_samples_per_ray
-    return PEER_RAYS / seconds(lambda: step(PEER_RAYS), PEER_STEPS), samples
+    return PEER_RAYS * samples / seconds(lambda: step(PEER_RAYS), PEER_STEPS)
 
 
-def rows(runs: Path | None = None) -> list[Row]:
-    """`runs` holds a finished run of the kitchen."""
+def rows(runs: "Runs") -> list[Row]:
     from neuralplane.base.config import FieldConfig
     from neuralplane.field.model import FREE_SAMPLES, WINDOW_SAMPLES
     from neuralplane.field.train import new_training
+    from neuralplane.pipeline.saved import load_reconstruction
 
-    run = reconstruction_of("kitchen", runs)
-    training = new_training(run.views.colours(), run.dense, run.surface.primitives, FieldConfig(), torch.device("cpu"))
+    run = load_reconstruction(runs.of_room("kitchen")).reconstruction
+    training = new_training(run.views, run.stereo.depth, run.surface.primitives, FieldConfig(), torch.device("cpu"))
 
     def train(start: int, count: int) -> None:
         for step in range(start, start + count):
             training.step(step)
 
     train(0, WARM_STEPS)
-    ours = STEPS * training.model.rays_per_step / seconds(lambda: train(training.steps // 2, STEPS))
-    theirs, their_samples = ask_peer("NERFSTUDIO_PYTHON", __file__)
-    found = [
-        ("Training, thousand rays a second", ours / 1e3, theirs / 1e3),
-        (
-            "Training, million samples a second",
-            ours * (FREE_SAMPLES + WINDOW_SAMPLES) / 1e6,
-            theirs * their_samples / 1e6,
-        ),
-    ]
-    return [(what, a, b, a / b) for what, a, b in found]
+    samples = STEPS * training.model.rays_per_step * (FREE_SAMPLES + WINDOW_SAMPLES)
+    ours = samples / seconds(lambda: train(training.steps // 2, STEPS))
+    theirs = ask_peer("NERFSTUDIO_PYTHON", __file__)
+    return [("Training, million samples a second", ours / 1e6, theirs / 1e6, ours / theirs)]

@@ -4,29 +4,25 @@ import os
 import sys
 from pathlib import Path
 
-from rooms import ROOMS, SHARED, mean, measure, print_header, print_row, score, timed
+from rooms import UNCALIBRATED, Row, Runs, room_folder, room_names, score, shared, timed
+from table import mean, print_table
+
+PEER = "classical.py"
 
 
 def _compare(out: Path, variants: dict[str, list[str]], peer_options: list[str]) -> None:
-    if any((out / name).exists() for name in variants):
-        sys.exit(f"{out} holds earlier runs, whose stages would be reused; give an empty folder")
+    python = os.environ.get("PEER_PYTHON") or sys.exit("set PEER_PYTHON to a Python that has Open3D")
     out.mkdir(parents=True, exist_ok=True)
-    rows: dict[str, list[dict[str, float]]] = {}
-
-    def add(method: str, room: str, row: dict[str, float]) -> None:
-        rows.setdefault(method, []).append(row)
-        print_row(f"{room}, {method}", row)
-
-    print_header()
-    for room in ROOMS:
+    found: dict[str, dict[str, Row]] = {method: {} for method in (PEER, *variants)}
+    for room in room_names():
         planes = out / f"classical-{room}.ply"
-        peer = timed(os.environ["PEER_PYTHON"], SHARED / "classical.py", SHARED / "rooms" / room, planes, *peer_options)
-        add("classical.py", room, score(planes, room) | {"seconds": peer})
+        peer = timed(python, shared() / PEER, room_folder(room), planes, *peer_options)
+        found[PEER][room] = score(planes, room_folder(room), room in UNCALIBRATED) | {"seconds": peer}
         for name, options in variants.items():
-            row = measure(room, out / name / room, *options)
-            add(name, room, row | {"of_peer": row["seconds"] / peer})
-    for method, found in rows.items():
-        print_row(f"mean, {method}", mean(found))
+            row = Runs(out / name, options, fresh=True).measure(room)
+            found[name][room] = row | {"of_peer": row["seconds"] / peer}
+    rows = {f"{room}, {method}": own[room] for room in room_names() for method, own in found.items()}
+    print_table(rows | {f"mean, {method}": mean(list(own.values())) for method, own in found.items()})
 
 
 def colour_only(out: Path) -> None:

@@ -1,17 +1,14 @@
 """How well the planes' confidence predicts their error on the benchmark rooms.
 
-usage: check_confidence.py RUNS_DIR        which holds a finished run for each room, in a folder of the room's name
-
 A plane's error is the mean distance from its surface to the room's reference planes, clipped at 1 m.
 """
 
-import sys
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import trimesh
-from rooms import ROOMS, SHARED
+from rooms import Runs, room_folder
 from scipy.spatial import KDTree
 from scipy.stats import spearmanr
 
@@ -21,7 +18,7 @@ BANDS = 0, 0.3, 0.5, 0.7, 1.001
 
 
 def confidences_and_errors(run: Path, room: str) -> np.ndarray:
-    reference = trimesh.load_mesh(SHARED / "rooms" / room / "reference/planes.ply", process=False)
+    reference = trimesh.load_mesh(room_folder(room) / "reference/planes.ply", process=False)
     tree, rows = KDTree(trimesh.sample.sample_surface(reference, 200_000, seed=0)[0]), []
     for plane in PlaneMap.load(run).planes:
         points = trimesh.sample.sample_surface(trimesh.Trimesh(plane.vertices, plane.faces), 500, seed=0)[0]
@@ -29,8 +26,8 @@ def confidences_and_errors(run: Path, room: str) -> np.ndarray:
     return np.array(rows, float)
 
 
-def main(runs: Path) -> None:
-    tables = {room: confidences_and_errors(runs / room, room) for room in ROOMS}
+def main(runs: Runs, rooms: list[str]) -> None:
+    tables = {room: confidences_and_errors(runs.of_room(room), room) for room in rooms}
     tables["all"] = np.concatenate(list(tables.values()))
     for name, table in tables.items():
         print(f"{name:10} {len(table):4} planes, rank correlation {spearmanr(*table.T)[0]:+.2f}")
@@ -39,7 +36,3 @@ def main(runs: Path) -> None:
     for low, high in pairwise(BANDS):
         if len(own := error[(confidence >= low) & (confidence < high)]):
             print(f"| {low:.1f} to {high:.1f} | {len(own)} | {np.median(own):.1f} | {(own < 5).mean():.0%} |")
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))

@@ -1,22 +1,14 @@
-"""Reconstruct generated rooms, and compare the floor plan's wall lengths and ceiling height with the truth.
+"""A floor plan's wall lengths and ceiling height against those of the generated room."""
 
-usage: check_dimensions.py OUT_DIR [SCENE ...] [KEY=VALUE ...]       scenes: showcase, or a room's seed
-"""
-
-import sys
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import shapely
-from check_generated import scene_and_poses
 
 import neuralplane
 from neuralplane import synthetic
 from neuralplane.base.geometry import transform, unit
 from neuralplane.export.floor_plan import floor_plan
-
-TARGET_M = 0.03
 
 
 class Length(NamedTuple):
@@ -47,20 +39,3 @@ def compare(scene: synthetic.Scene, plane_map: neuralplane.PlaneMap) -> list[Len
         found = (x.length_m for x in walls if shapely.LineString([x.start, x.end]).distance(middle) < 0.15)
         lengths.append(Length(f"wall {number}", float(np.linalg.norm(end - start)), max(found, default=None)))
     return lengths
-
-
-def main(out: Path, arguments: list[str]) -> None:
-    config, errors = neuralplane.load_config(overrides=[x for x in arguments if "=" in x]), []
-    for name in [x for x in arguments if "=" not in x] or ["showcase", "1", "2", "3"]:
-        scene, poses = scene_and_poses(name)
-        for length in compare(
-            scene, neuralplane.reconstruct(synthetic.render_capture(scene, poses), config, out=out / name)
-        ):
-            errors.append(np.nan if length.found_m is None else length.found_m - length.true_m)
-            result = "not found whole" if length.found_m is None else f"{100 * errors[-1]:+.1f} cm"
-            print(f"{name:9} {length.name:8} {length.true_m:6.3f} m  {result}", flush=True)
-    print(f"{(np.abs(errors) <= TARGET_M).sum()} of {len(errors)} within {100 * TARGET_M:.0f} cm")
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])

@@ -1,12 +1,5 @@
-"""Rewrite a benchmark room as a capture of another kind, reconstruct that, and score it in the room's own frame.
+"""A benchmark room rewritten as a capture of another kind, and its map brought back into the room's frame."""
 
-usage: check_captures.py OUT_DIR ROOM KIND [options of neuralplane reconstruct]
-
-KIND is `video:CRF` (no poses; H.264 at that quality), `colmap:FACTOR` (scaled by FACTOR, rotated and moved 1 km), or
-`large` (5,000 frames at 1920 × 1440, made by enlarging and repeating the room's).
-"""
-
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,25 +8,29 @@ import cv2
 import numpy as np
 import pycolmap
 import trimesh
-from rooms import SHARED, print_header, print_row, reconstruct, score
+from rooms import Row, Runs, room_folder, score
 from scipy.spatial import KDTree
 
 from neuralplane import Capture, PlaneMap, read_capture
 from neuralplane.base.geometry import resize_intrinsics, transform
 from neuralplane.base.labelled_mesh import LabelledMesh
+from neuralplane.base.records import CameraPath
+from neuralplane.pipeline.saved import load_reconstruction
+
+VIDEO = "room.mp4"
+USUAL = {"video": 18.0, "colmap": 100.0}  # the CRF, and the factor of scale
 
 
-def write_video(capture: Capture, folder: Path, crf: float) -> Path:
-    with av.open(folder / "room.mp4", "w") as container:
+def write_video(capture: Capture, folder: Path, crf: float) -> None:
+    with av.open(folder / VIDEO, "w") as container:
         stream = container.add_stream("libx264", rate=10, options={"crf": str(crf), "preset": "veryfast"})
         stream.cctx.width, stream.cctx.height = capture.frames[0].width, capture.frames[0].height
         for frame in capture.frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame.read_colour(), format="rgb24")))
         container.mux(stream.encode())
-    return folder / "room.mp4"
 
 
-def write_colmap(capture: Capture, folder: Path, factor: float) -> Path:
+def write_colmap(capture: Capture, folder: Path, factor: float) -> None:
     first, model, moved = capture.frames[0], pycolmap.Reconstruction(), trimesh.transformations.euler_matrix(2, 1, 0.5)
     moved[:3, 3] = 600, -800, 0
     (fx, _, cx), (_, fy, cy), _ = first.intrinsics
@@ -46,10 +43,9 @@ def write_colmap(capture: Capture, folder: Path, factor: float) -> Path:
     (folder / "sparse").mkdir()
     model.write(folder / "sparse")
     (folder / "images").symlink_to(capture.source / "color")
-    return folder
 
 
-def write_large(capture: Capture, folder: Path) -> Path:
+def write_large(capture: Capture, folder: Path) -> None:
     first, size, intrinsics = capture.frames[0], (1920, 1440), np.eye(4)
     for name in ("color", "pose", "intrinsic"):
         (folder / name).mkdir()
@@ -63,32 +59,26 @@ def write_large(capture: Capture, folder: Path) -> Path:
             np.savetxt(folder / f"pose/{number}.txt", frame.world_from_camera)
             if number != numbers[0]:
                 (folder / f"color/{number}.jpg").hardlink_to(original)
-    return folder
 
 
 def similarity_between(points: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return np.vstack([pycolmap.estimate_sim3d(points, targets).matrix(), [0, 0, 0, 1]])
 
 
-def room_from_capture(room: Capture, capture: Capture, by_number: bool) -> np.ndarray:
-    """The similarity that fits the capture's camera centres to the room's."""
+def fitted_to_cameras(room: Capture, path: CameraPath, by_number: bool) -> tuple[np.ndarray, float]:
+    """The similarity that fits the path's camera centres to the room's, and their median distance after it."""
     named = {frame.name: frame for frame in room.frames}
-    twins = [
-        room.frames[int(Path(x.name).stem.removeprefix("frame_"))] if by_number else named[x.name]
-        for x in capture.frames
-    ]
-    found, true = (np.array([x.world_from_camera[:3, 3] for x in frames]) for frames in (capture.frames, twins))
+    twins = [room.frames[int(Path(x).stem.removeprefix("frame_"))] if by_number else named[x] for x in path.names]
+    found, true = path.world_from_camera[:, :3, 3], np.array([frame.world_from_camera[:3, 3] for frame in twins])
     similarity = similarity_between(found, true)
-    error = np.linalg.norm(transform(similarity, found) - true, axis=1)
-    print(f"median camera error: {100 * np.median(error):.1f} cm", file=sys.stderr)
-    return similarity
+    return similarity, float(np.median(np.linalg.norm(transform(similarity, found) - true, axis=1)))
 
 
 def fitted_to_surfaces(mesh: LabelledMesh, room: str, similarity: np.ndarray) -> np.ndarray:
     """The similarity refined by closest points. Cameras that all lie at one height say little about tilt."""
     surfaces = (
         trimesh.Trimesh(mesh.vertices, mesh.faces),
-        trimesh.load_mesh(SHARED / "rooms" / room / "reference/planes.ply"),
+        trimesh.load_mesh(room_folder(room) / "reference/planes.ply"),
     )
     points, truth = (
         trimesh.sample.sample_surface(x, n, seed=0)[0] for x, n in zip(surfaces, (20_000, 200_000), strict=True)
@@ -101,24 +91,20 @@ def fitted_to_surfaces(mesh: LabelledMesh, room: str, similarity: np.ndarray) ->
     return similarity
 
 
-def main(folder: Path, room: str, kind: str, options: list[str]) -> None:
-    original, source, out = read_capture(SHARED / "rooms" / room), folder / "capture", folder / "run"
-    source.mkdir(parents=True)
-    name, *numbers = kind.split(":")
-    path = {"video": write_video, "large": write_large, "colmap": write_colmap}[name](
-        original, source, *map(float, numbers)
-    )
-    cost = reconstruct(path, out, *options)
+def measure(room: str, kind: str, number: float | None, runs: Runs) -> Row:
+    """The scores of the map aligned by its surfaces, and its F-score when aligned by its cameras alone."""
+    numbers = [USUAL[kind] if number is None else number] if kind in USUAL else []
+    name, original = "-".join([room, kind, *(f"{x:g}" for x in numbers)]), read_capture(room_folder(room))
+    write = {"video": write_video, "large": write_large, "colmap": write_colmap}[kind]
+    source, out = runs.input(name, lambda folder: write(original, folder, *numbers)), runs.folder / name
+    row, plane_map = runs.reconstruct(name, source / VIDEO if kind == "video" else source), PlaneMap.load(out)
+    mesh, back = plane_map.to_mesh(), np.eye(4)
+    if kind != "large":
+        back, gap_m = fitted_to_cameras(original, load_reconstruction(out).reconstruction.path, kind == "video")
+        row = row | {"camera_cm": 100 * gap_m, "scale": plane_map.metres_per_unit / np.cbrt(np.linalg.det(back))}
 
-    plane_map = PlaneMap.load(out)
-    back = np.eye(4) if name == "large" else room_from_capture(original, read_capture(path, out), name == "video")
-    mesh = plane_map.to_mesh()
-    print_header()
-    for by, similarity in ("cameras", back), ("surfaces", fitted_to_surfaces(mesh, room, back)):
-        (folder / "aligned.ply").write_bytes(replace(mesh, vertices=transform(similarity, mesh.vertices)).to_ply())
-        print_row(f"{room}, {kind}, aligned by {by}", score(folder / "aligned.ply", room) | cost)
-    print(f"the scale is off by {plane_map.metres_per_unit / np.cbrt(np.linalg.det(back)) - 1:+.1%}")
+    def scored(similarity: np.ndarray) -> Row:
+        (out / "aligned.ply").write_bytes(replace(mesh, vertices=transform(similarity, mesh.vertices)).to_ply())
+        return score(out / "aligned.ply", room_folder(room))
 
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], sys.argv[3], sys.argv[4:])
+    return row | {"f_by_cameras": scored(back)["fscore"]} | scored(fitted_to_surfaces(mesh, room, back))

@@ -1,6 +1,6 @@
 """Fit plane masks to NYU's depth, and lay them and those of generated rooms over the views with cached features.
 
-usage: python -m scripts.planerecnet.label NYU_DIR CACHE_DIR OUT
+usage: python -m scripts.training.planerecnet.label NYU_DIR CACHE_DIR OUT
 
 Writes OUT/validation.json and OUT/test.json in the authors' format, cropped to where the depth is reliable, and
 OUT/labels.npz for training, which holds no image of either.
@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from neuralplane.base.geometry import resize_intrinsics
 from neuralplane.planerecnet.labels import connected_masks, fit_plane_masks, numbered
-from scripts.normal_head.sampling import (
+from scripts.training.sampling import (
     NYU_COLOUR_INTRINSICS,
     NYU_DEPTH_INTRINSICS,
     NYU_RELIABLE,

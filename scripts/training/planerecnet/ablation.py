@@ -1,6 +1,6 @@
 """Train the small variant without its attention and its consistency losses, and score each run on the test images.
 
-usage: python -m scripts.planerecnet.ablation CACHE_DIR LABEL_DIR OUT STEPS
+usage: python -m scripts.training.planerecnet.ablation CACHE_DIR LABEL_DIR OUT STEPS
 """
 
 import sys
@@ -17,7 +17,7 @@ from neuralplane.planerecnet.evaluation import evaluate
 from neuralplane.planerecnet.network import Encoder
 from neuralplane.planerecnet.predictor import Predictor
 from neuralplane.planerecnet.variants import SMALL, Variant
-from scripts.planerecnet.train import CachedViews, train_small
+from scripts.training.planerecnet.train import CachedViews, train_small
 
 CPU = torch.device("cpu")
 COLUMNS = {"mask_ap": 1, "mask_ap50": 1, "box_ap": 1, "rel": 3, "delta1": 3, "orientation_deg": 1}

@@ -1,7 +1,5 @@
 """Train through the real `ns-train` on a small generated room, and compare the result with the truth.
 
-usage: check_nerfstudio.py OUT_DIR          with the Python of an environment that has the nerfstudio extra
-
 The room lies far from the origin and is tilted, so a map in any frame but the capture's own would fail.
 """
 
@@ -74,6 +72,10 @@ def check_rendering(run: Path, capture: neuralplane.Capture) -> None:
 
 
 def main(out: Path) -> None:
+    if not Path(sys.executable).with_name("ns-train").exists():
+        sys.exit("run this with the Python of an environment that has the nerfstudio extra")
+    if out.exists():
+        sys.exit(f"{out} holds an earlier check; remove it, or choose another folder")
     scene = synthetic.showcase_room()
     capture = synthetic.render_capture(scene, synthetic.walk(scene, 40)[:20], size=(320, 240))
     moved_from_room = np.eye(4)
@@ -100,7 +102,3 @@ def main(out: Path) -> None:
     export = [sys.executable, "-m", "neuralplane", "export", runs / "whole", "--to", out / "room.glb"]
     check(subprocess.run(export).returncode == 0 and (out / "room.glb").is_file(), "neuralplane export reads the run")
     check((runs / "whole/report.html").is_file(), "the run has its report")
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))

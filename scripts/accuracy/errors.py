@@ -1,18 +1,17 @@
 """Draw a plane map beside a room's reference, and where precision and recall are lost.
 
-usage: draw_errors.py PLANES.ply ROOM_DIR OUT.png
-
 Columns: the reference, the map, the reference by its distance to the map (recall), and the map by its distance to the
 reference (precision). Grey is within 5 cm, orange within 10 cm, red beyond, and blue was never seen by the sensor.
 Surfaces that face away are left out, so each row looks into the room through its near walls.
 """
 
-import sys
+import runpy
 from pathlib import Path
 
 import cv2
 import numpy as np
 import trimesh
+from rooms import Runs, room_folder, shared
 from scipy.spatial import KDTree
 
 from neuralplane.base.geometry import plane_axes, unit
@@ -50,8 +49,13 @@ def by_distance(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.array([[200, 200, 200], [0, 170, 255], [0, 0, 230]])[np.digitize(distance, [0.05, 0.1])]
 
 
-def main(planes: Path, room: Path, out: Path) -> None:
+def draw(planes: Path, room: Path, align: bool, out: Path) -> None:
     truth, found = sample(room / "reference/planes.ply"), sample(planes)
+    if align:  # by too small a turn to matter to the normals
+        found = (
+            runpy.run_path(str(shared() / "score.py"))["aligned"](found[0], room / "reference/planes.ply"),
+            *found[1:],
+        )
     palette = np.random.default_rng(0).integers(70, 255, (max(truth[2].max(), found[2].max()) + 1, 3))
     precision, volume = by_distance(found[0], truth[0]), np.load(room / "reference/seen.npz")
     cells = ((found[0] - volume["origin"]) // volume["voxel"]).astype(int) + 1
@@ -75,5 +79,8 @@ def main(planes: Path, room: Path, out: Path) -> None:
     cv2.imwrite(str(out), np.vstack(rows))
 
 
-if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:4]))
+def main(runs: Runs, rooms: list[str]) -> None:
+    for room in rooms:
+        run = runs.of_room(room)
+        draw(run / "planes.ply", room_folder(room), runs.aligns(room), run / "errors.png")
+        print(run / "errors.png")

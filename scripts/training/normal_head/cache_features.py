@@ -1,7 +1,7 @@
 """Cache DINOv2 features and targets for the normal head, one file a sample. An interrupted run resumes.
 
-usage: cache_features.py nyu NYU_DIR CACHE_DIR
-       cache_features.py generated ROOM_COUNT CACHE_DIR
+usage: python -m scripts.training.normal_head.cache_features nyu NYU_DIR CACHE_DIR
+       python -m scripts.training.normal_head.cache_features generated ROOM_COUNT CACHE_DIR
 """
 
 import sys
@@ -13,7 +13,13 @@ import cv2
 import numpy as np
 import torch
 from safetensors.torch import save_file
-from sampling import (
+from tqdm import tqdm
+
+from neuralplane.base.geometry import pixel_rays, resize_intrinsics
+from neuralplane.base.normals import fit_normals
+from neuralplane.priors.backbone import Backbone
+from neuralplane.priors.network import patch_rays
+from scripts.training.sampling import (
     FIRST_ROOM,
     GRID,
     IMAGE_SIZE,
@@ -25,12 +31,6 @@ from sampling import (
     nyu_view,
     read_nyu,
 )
-from tqdm import tqdm
-
-from neuralplane.base.geometry import pixel_rays, resize_intrinsics
-from neuralplane.base.normals import fit_normals
-from neuralplane.priors.backbone import Backbone
-from neuralplane.priors.network import patch_rays
 
 
 class Sample(NamedTuple):

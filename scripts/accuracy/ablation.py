@@ -1,18 +1,12 @@
-"""What each part earns: the lounge and the apartment with one part left out at a time, from cached stages.
+"""What each part earns: the rooms' mean scores with one part left out at a time, from their saved stages."""
 
-usage: ablation.py RUNS_DIR [--only PART ...] [--rooms ROOM ...]
-
-RUNS_DIR is the output of score_rooms.py, and is left as it is
-"""
-
-import argparse
+import sys
 import tempfile
 from pathlib import Path
 from shutil import copytree
 
-from rooms import SHARED, mean, print_header, print_row, score
-
-import neuralplane
+from rooms import Row, Runs
+from table import mean, print_table
 
 OUR_MAP_STEPS = ["map.refit=false", "map.merge=false", "map.cross_check=false", "map.close_corners=false"]
 WITHOUT = {
@@ -40,25 +34,16 @@ WITHOUT = {
 }
 
 
-def measure(runs: Path, room: str, settings: list[str]) -> dict[str, float]:
+def measure(runs: Runs, room: str, settings: list[str]) -> Row:
+    """In a copy, so that the room's own run keeps its stages."""
     with tempfile.TemporaryDirectory() as folder:
-        out = copytree(runs / room, Path(folder) / room)
-        neuralplane.reconstruct(
-            SHARED / "rooms" / room, neuralplane.load_config(overrides=settings), out=out, progress=False
-        )
-        return score(out / "planes.ply", room)
+        copytree(runs.of_room(room), Path(folder, room))
+        options = [*runs.options, *(f"--set={setting}" for setting in settings)]
+        return Runs(Path(folder), options, align=runs.align).measure(room)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("runs", type=Path)
-    parser.add_argument("--only", nargs="+", choices=WITHOUT, default=list(WITHOUT))
-    parser.add_argument("--rooms", nargs="+", default=["lounge", "apartment"])
-    arguments = parser.parse_args()
-    print_header()
-    for name in arguments.only:
-        print_row(f"without {name}", mean([measure(arguments.runs, room, WITHOUT[name]) for room in arguments.rooms]))
-
-
-if __name__ == "__main__":
-    main()
+def main(runs: Runs, rooms: list[str], parts: list[str] | None) -> None:
+    if unknown := set(parts or ()) - set(WITHOUT):
+        sys.exit(f"there is no part '{unknown.pop()}'; choose among: {', '.join(WITHOUT)}")
+    parts = list(dict.fromkeys(["nothing", *(parts or WITHOUT)]))
+    print_table({f"without {part}": mean([measure(runs, room, WITHOUT[part]) for room in rooms]) for part in parts})

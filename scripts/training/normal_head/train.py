@@ -1,6 +1,6 @@
 """Train the normal head on cached features, and write the weights that the package ships.
 
-usage: train.py CACHE_DIR [STEPS]
+usage: python -m scripts.training.normal_head.train CACHE_DIR [STEPS]
 
 NYU images from number 1400 on are held out, and their error is printed at the end.
 """

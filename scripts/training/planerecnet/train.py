@@ -1,6 +1,6 @@
 """Train the small variant on cached features, with the package's own loop. An interrupted run resumes.
 
-usage: python -m scripts.planerecnet.train CACHE_DIR LABEL_DIR OUT
+usage: python -m scripts.training.planerecnet.train CACHE_DIR LABEL_DIR OUT
 
 OUT/weights.safetensors is what the package ships as neuralplane/planerecnet/small.safetensors.
 """
@@ -20,7 +20,7 @@ from neuralplane.planerecnet.labels import unnumbered
 from neuralplane.planerecnet.network import PlaneRecNet
 from neuralplane.planerecnet.training import Trainer, train
 from neuralplane.planerecnet.variants import SMALL, Variant
-from scripts.normal_head.sampling import IMAGE_SIZE, TARGET_SIZE
+from scripts.training.sampling import IMAGE_SIZE, TARGET_SIZE
 
 
 class CachedViews:

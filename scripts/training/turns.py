@@ -1,6 +1,6 @@
 """Train the classifier of quarter turns on NYU Depth V2 and generated rooms, and print its held-out accuracy.
 
-usage: train_turns.py NYU_DIR
+usage: python -m scripts.training.turns NYU_DIR
 """
 
 import sys

@@ -1,7 +1,5 @@
 """Time the shipped model on a 640 × 480 frame, and a ResNet's attention with the shrink before and after its 1 × 1.
 
-usage: python -m scripts.planerecnet.timing
-
 Memory is the peak of the tensors that the step allocates, from PyTorch's profiler.
 """
 
@@ -68,7 +66,3 @@ def main() -> None:
     np.testing.assert_allclose(shrink_first(), shrink_last(), atol=1e-4)
     for function in (shrink_last, shrink_first):
         print(f"attention, {function.__name__}: {seconds(function, 3)}, {peak_megabytes(function):.0f} MB")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,91 @@
+"""Generated rooms, whose planes and lengths are known exactly."""
+
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import trimesh
+from dimensions import compare
+from rooms import Row, Runs, score
+from scipy.spatial import KDTree
+
+import neuralplane
+from neuralplane import synthetic
+from neuralplane.base.labelled_mesh import LabelledMesh
+from neuralplane.quality.ply import labelled, read_ply
+
+TARGET_M = 0.03
+
+
+class Finished(NamedTuple):
+    scene: synthetic.Scene
+    room: Path  # laid out as a benchmark room
+    run: Path
+    cost: Row
+
+
+def is_scene(name: str) -> bool:
+    return name in ("showcase", "orbit") or name.isdecimal()
+
+
+def scene_and_poses(name: str) -> tuple[synthetic.Scene, np.ndarray]:
+    if name == "orbit":
+        scene = synthetic.bare_object()
+        return scene, synthetic.orbit(scene, 24)
+    scene = synthetic.showcase_room() if name == "showcase" else synthetic.generate_room(int(name))
+    return scene, synthetic.walk(scene, 48)
+
+
+def finish(name: str, runs: Runs) -> Finished:
+    scene, poses = scene_and_poses(name)
+    capture, name = synthetic.render_capture(scene, poses), f"generated-{name}"
+
+    def write(folder: Path) -> None:
+        synthetic.write_scannet(capture, folder)
+        (folder / "reference").mkdir()
+        (folder / "reference/planes.ply").write_bytes(synthetic.true_mesh(scene, capture).to_ply())
+        np.savez(folder / "reference/seen.npz", seen=np.ones((1, 1, 1), bool), origin=[-1e3] * 3, voxel=2e3)  # all
+
+    room = runs.input(f"{name}-{capture.fingerprint[:8]}", write)  # a changed generator gives a new input
+    return Finished(scene, room, runs.folder / name, runs.reconstruct(name, room, "--overwrite"))
+
+
+def print_named_planes(scene: synthetic.Scene, truth: LabelledMesh, plane_map: neuralplane.PlaneMap) -> None:
+    """For each named plane, the found one that covers most of it: their overlap, angle and gap."""
+    mesh = plane_map.to_mesh()
+    points, face = trimesh.sample.sample_surface(
+        trimesh.Trimesh(mesh.vertices, mesh.faces, process=False), 200_000, seed=0
+    )
+    owner = mesh.plane_ids[mesh.faces[face, 0]][KDTree(points).query(truth.vertices)[1]]
+    for name, number in scene.named_planes.items():
+        own = truth.plane_ids == number
+        plane = plane_map.planes[np.bincount(owner[own]).argmax()]
+        overlap = (own & (owner == plane.id)).sum() / (own | (owner == plane.id)).sum()
+        angle = np.degrees(np.arccos(np.clip(plane.normal @ scene.planes[number, :3], -1, 1)))
+        gap = 100 * (truth.vertices[own].mean(axis=0) @ plane.normal + plane.offset)
+        print(f"  {name:15} plane {plane.id:3}  IoU {overlap:.2f}  {angle:4.1f}°  {gap:+5.1f} cm", file=sys.stderr)
+
+
+def measure(name: str, runs: Runs) -> Row:
+    """Scored by the package, so it needs no benchmark folder. With one, its scorer adds the shares of planes."""
+    scene, room, run, cost = finish(name, runs)
+    plane_map, truth = neuralplane.PlaneMap.load(run), labelled(read_ply(room / "reference/planes.ply"))
+    print_named_planes(scene, truth, plane_map)
+    row = cost | neuralplane.evaluate(plane_map.to_mesh(), truth).metrics() | {"planes": len(plane_map.planes)}
+    if "NEURALPLANE_SHARED" in os.environ:
+        row |= {key: value for key, value in score(run / "planes.ply", room).items() if key.startswith("planes_")}
+    return row
+
+
+def print_dimensions(runs: Runs, names: list[str]) -> None:
+    if unknown := [name for name in names if not is_scene(name)]:
+        sys.exit(f"there is no scene '{unknown[0]}'; give showcase or a room's seed")
+    errors = []
+    for name, finished in {name: finish(name, runs) for name in names}.items():
+        for length in compare(finished.scene, neuralplane.PlaneMap.load(finished.run)):
+            errors.append(np.nan if length.found_m is None else length.found_m - length.true_m)
+            result = "not found whole" if length.found_m is None else f"{100 * errors[-1]:+.1f} cm"
+            print(f"{name:9} {length.name:8} {length.true_m:6.3f} m  {result}")
+    print(f"{(np.abs(errors) <= TARGET_M).sum()} of {len(errors)} within {100 * TARGET_M:.0f} cm")
