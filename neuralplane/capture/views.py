@@ -13,6 +13,7 @@ from neuralplane.base.geometry import resize_intrinsics
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import MAP_STRIDE, Cameras, Views
 from neuralplane.capture.keyframes import guess_scale, keyframe_candidates, sharpness
+from neuralplane.capture.overlays import find_overlay
 
 Size = tuple[int, int]
 FULL_SIZE_VIEWS = 250  # more keyframes than this share the pixels of so many, which bounds the memory
@@ -48,20 +49,25 @@ def to_map(values: np.ndarray, frame: Frame, size: Size, interpolation: int) -> 
     return _pad(resized, (size[0] // MAP_STRIDE, size[1] // MAP_STRIDE), cv2.BORDER_CONSTANT)
 
 
-def _black_border(image: np.ndarray) -> np.ndarray:
-    """Undistorted images are black along their rim. Those edges stay put as the camera moves, and would be matched."""
-    rim = max(image.shape) // 40
-    black = cv2.inRange(image, np.zeros(3), np.full(3, 7.0)) > 0
-    black[rim:-rim, rim:-rim] = False
-    return black
+def _whole_cells(mask: np.ndarray, frame: Frame, size: Size) -> np.ndarray:
+    return to_map(mask.astype(np.float32), frame, size, cv2.INTER_AREA) > 0.99
 
 
 def _read(frame: Frame, number: int, size: Size) -> _Keyframe:
     image = cv2.resize(frame.read_colour(), fitted_size(frame, size), interpolation=cv2.INTER_AREA)
-    valid = to_map((~_black_border(image)).astype(np.float32), frame, size, cv2.INTER_AREA) > 0.99
-    if frame.read_valid is not None:
-        valid &= to_map(frame.read_valid().astype(np.float32), frame, size, cv2.INTER_AREA) > 0.99
-    return _Keyframe(number, _pad(image, size, cv2.BORDER_REPLICATE), valid)
+    valid = np.ones(image.shape[:2], bool) if frame.read_valid is None else frame.read_valid()
+    return _Keyframe(number, _pad(image, size, cv2.BORDER_REPLICATE), _whole_cells(valid, frame, size))
+
+
+def _shows_scene(frames: list[Frame], keyframes: list[_Keyframe], size: Size) -> np.ndarray:
+    """The map cells (V, h, w) that are clear of borders, captions and logos. Frames of one size share theirs."""
+    sizes = [(frame.width, frame.height) for frame in frames]
+    clear = {}
+    for own_size, frame in dict(zip(sizes, frames, strict=True)).items():
+        width, height = fitted_size(frame, size)
+        images = [x.image[:height, :width] for x, other in zip(keyframes, sizes, strict=True) if other == own_size]
+        clear[own_size] = _whole_cells(~find_overlay(images), frame, size)
+    return np.stack([clear[own_size] for own_size in sizes])
 
 
 def choose_views(capture: Capture, config: CaptureConfig) -> Views:
@@ -97,7 +103,7 @@ def choose_views(capture: Capture, config: CaptureConfig) -> Views:
         names=np.array([frame.name for frame in chosen]),
         frames=numbers,
         images=np.stack([keyframe.image for keyframe in kept]),
-        valid=np.stack([keyframe.valid for keyframe in kept]),
+        valid=np.stack([keyframe.valid for keyframe in kept]) & _shows_scene(chosen, kept, size),
         filled_size=np.array([fitted_size(frame, size) for frame in chosen]),
         cameras=Cameras(np.stack(intrinsics), poses[numbers], np.array(size)),
         origin=origin,
