@@ -1,92 +1,34 @@
 """Flat patches of points: found by sequential RANSAC in each group, then merged between groups."""
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 
 from neuralplane.base.config import MapConfig
-from neuralplane.base.geometry import fit_plane, plane_axes, unit
+from neuralplane.base.geometry import plane_axes, unit
 from neuralplane.base.jit import kernel
 from neuralplane.base.parallel import core_count, parallel_map
+from neuralplane.base.ransac import Patch, PatchRule, extract_patches, fit_patch
 from neuralplane.fitting.points import VOXEL_M, SurfacePoints
 
-TRIALS = 64
-PROBES = 2000
 MIN_POINTS = 20
 POINTS_PER_THREAD = 100_000  # with fewer, threads mostly wait for the interpreter lock
 MERGE_REACH_M = 0.5
 NORMAL_TRUST_M = 0.25  # in patches narrower than this, the points' normals say more than their positions
 
 
-class Patch(NamedTuple):
-    normal: np.ndarray
-    offset: float
-    points: np.ndarray  # (n, 3)
-    prior: np.ndarray  # (3,) the mean of the points' own normals
-
-
-@kernel
-def _votes(probes: np.ndarray, seeds: np.ndarray, distance_m: float, min_cos: float) -> np.ndarray:
-    """How well the plane of each seed fits the probes. Both are (6, n): points, then their normals."""
-    x, y, z, u, v, w = probes[0], probes[1], probes[2], probes[3], probes[4], probes[5]
-    votes = np.zeros(seeds.shape[1])
-    for k in range(len(votes)):
-        a, b, c, total = seeds[3, k], seeds[4, k], seeds[5, k], 0.0
-        height = a * seeds[0, k] + b * seeds[1, k] + c * seeds[2, k]
-        for i in range(len(x)):
-            gap = (a * x[i] + b * y[i] + c * z[i] - height) / distance_m
-            total += max(1 - gap * gap, 0.0) * (a * u[i] + b * v[i] + c * w[i] > min_cos)
-        votes[k] = total
-    return votes
-
-
-def _patch(points: np.ndarray, prior: np.ndarray) -> Patch:
-    return Patch(*fit_plane(points, prior, trust_m=NORMAL_TRUST_M), points, prior)
-
-
-def _connected(points: np.ndarray, normal: np.ndarray) -> np.ndarray:
-    """The piece that each point of a plane belongs to, across gaps of about 10 cm."""
-    flat = points @ plane_axes(normal).T
+def _largest_piece(patch: Patch, _indices: np.ndarray) -> np.ndarray:
+    """Which points belong to the largest piece of a plane, across gaps of about 10 cm."""
+    flat = patch.points @ plane_axes(patch.normal).T
     x, y = ((flat - flat.min(axis=0)) / (2 * VOXEL_M)).astype(int).T
     image = np.zeros((y.max() + 1, x.max() + 1), np.uint8)
     image[y, x] = 1
-    return cv2.connectedComponents(image)[1][y, x]
+    piece = cv2.connectedComponents(image)[1][y, x]
+    return piece == np.bincount(piece).argmax()
 
 
 def ransac(points: np.ndarray, normals: np.ndarray, config: MapConfig, rng: np.random.Generator) -> list[Patch]:
-    min_cos, patches, failures = np.cos(np.radians(config.max_angle_deg)), [], 0
-    left = np.ascontiguousarray(np.hstack([points, normals]).T, float)
-
-    def patch_of(members: np.ndarray) -> Patch:
-        own = left.take(members, axis=1)
-        return _patch(own[:3].T, unit(own[3:].sum(axis=1)))
-
-    while (count := left.shape[1]) >= MIN_POINTS and failures < 3:
-        seeds = left.take(rng.integers(count, size=TRIALS), axis=1)
-        probes = left if count <= PROBES else left.take(rng.integers(count, size=PROBES), axis=1)
-        seed = seeds[:, _votes(probes, seeds, config.max_distance_m, min_cos).argmax()]
-        normal, offset, inliers = seed[3:], -seed[3:] @ seed[:3], np.zeros(0, int)
-        for _ in range(4):
-            before = inliers
-            near = np.abs(normal @ left[:3] + offset) < config.max_distance_m
-            inliers = np.flatnonzero(near & (normal @ left[3:] > min_cos))
-            if len(inliers) < MIN_POINTS or np.array_equal(inliers, before):
-                break
-            normal, offset, members, prior = patch_of(inliers)
-        if len(inliers) < MIN_POINTS:
-            failures += 1
-            continue
-        piece = _connected(members, normal)
-        sizes = np.bincount(piece)
-        if sizes.max() == len(inliers):
-            patches.append(Patch(normal, offset, members, prior))
-        elif sizes.max() >= MIN_POINTS:
-            # The other pieces stay in play: this plane may only graze the surfaces that they belong to.
-            inliers = inliers[piece == sizes.argmax()]
-            patches.append(patch_of(inliers))
-        left = left.compress(np.bincount(inliers, minlength=count) == 0, axis=1)
-    return patches
+    rule = PatchRule(config.max_distance_m, config.max_angle_deg, MIN_POINTS, _largest_piece, NORMAL_TRUST_M)
+    return [patch for patch, _ in extract_patches(points, normals, rule, rng)]
 
 
 def find_patches(cloud: SurfacePoints, config: MapConfig, seed: int) -> list[Patch]:
@@ -121,7 +63,7 @@ def merge(patches: list[Patch], config: MapConfig) -> list[Patch]:
             other = kept[index]
             if _any_within(other.points[::4].copy(), sample.copy(), MERGE_REACH_M):
                 prior = unit(len(other.points) * other.prior + len(patch.points) * patch.prior)
-                kept[index] = _patch(np.concatenate([other.points, patch.points]), prior)
+                kept[index] = fit_patch(np.concatenate([other.points, patch.points]), prior, NORMAL_TRUST_M)
                 planes[index] = *kept[index].normal, kept[index].offset
                 break
         else:

@@ -7,13 +7,16 @@ import numpy as np
 
 from neuralplane.base.geometry import fit_plane, pixel_rays
 from neuralplane.base.normals import fit_normals
+from neuralplane.base.ransac import Patch, PatchRule, extract_patches
 
 MIN_SHARE = 0.01
 TOLERANCE = 0.02  # how far a point may lie from its plane, as a share of its depth
-MIN_COS = np.cos(np.radians(30))  # between the normals of a point and of its plane
+MAX_ANGLE_DEG = 30  # between the normals of a point and of its plane
+MERGE_COS = np.cos(np.radians(8))  # between a region and the plane that it would share with a neighbour
 MIN_FACING = 0.15  # depth that is smeared across an occluding edge looks like a plane seen edge-on
 MAX_THICKNESS = 0.16  # the spread of a region across its plane, over that along its narrower side; above it, curved
-WINDOW, SEED_WINDOW, SEED_STEP, RIM = 5, 9, 6, 4  # pixels. Regions grow at half of a size of about 320 × 240
+WINDOW, RIM, MIN_SIDE = 5, 4, 18  # pixels. Regions are found at half of a size of about 320 × 240
+SEED = 0  # a depth map always gets the same masks
 
 
 class Cloud(NamedTuple):
@@ -21,12 +24,9 @@ class Cloud(NamedTuple):
     normals: np.ndarray  # (..., 3)
     tolerance: np.ndarray  # (...)
 
-    def misfit(self, normal: np.ndarray, offset: float | np.ndarray) -> np.ndarray:
-        """In tolerances. Several planes, as (3, P) and (P,), need a tolerance of shape (..., 1)."""
+    def misfit(self, normal: np.ndarray, offset: float) -> np.ndarray:
+        """In tolerances."""
         return np.abs(self.points @ normal.astype(np.float32) + np.float32(offset)) / self.tolerance
-
-    def on_plane(self, normal: np.ndarray, offset: float | np.ndarray) -> np.ndarray:
-        return (self.misfit(normal, offset) < 1) & (self.normals @ normal.astype(np.float32) > MIN_COS)
 
 
 def mask_plane(points: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, float]:
@@ -63,29 +63,21 @@ def connected_masks(labels: np.ndarray, min_share: float = MIN_SHARE) -> np.ndar
     return np.array(masks, bool).reshape(-1, *labels.shape)
 
 
-def _cores(cloud: Cloud, seed_normals: np.ndarray, known: np.ndarray, min_pixels: float) -> list[np.ndarray]:
-    """Greedily, the largest connected region of one of the planes that small windows propose."""
-    seeds, sparse = np.s_[SEED_STEP // 2 :: SEED_STEP, SEED_STEP // 2 :: SEED_STEP], np.s_[::3, ::3]
-    normals = seed_normals[seeds].reshape(-1, 3)
-    offsets = -(normals * cloud.points[seeds].reshape(-1, 3)).sum(axis=1)
-    points, point_normals, tolerance = (x[sparse].reshape(known[sparse].size, -1) for x in cloud)
-    support = Cloud(points, point_normals, tolerance).on_plane(normals.T, offsets).astype(np.float32)
-    free, spent, cores = known.copy(), np.zeros_like(known), list[np.ndarray]()
-    while True:
-        votes = (free & ~spent)[sparse].ravel().astype(np.float32) @ support * (free & ~spent)[seeds].ravel()
-        best = int(votes.argmax())
-        if 9 * votes[best] < min_pixels / 2:
-            return cores
-        mask = first = _largest_piece(cloud.on_plane(normals[best], offsets[best]) & free & ~spent)
-        for _ in range(3):
-            if mask.sum() > min_pixels / 4:
-                mask = _largest_piece(cloud.on_plane(*mask_plane(cloud.points, mask)) & free)
-        if mask.sum() > min_pixels / 2:
-            cores.append(mask)
-            free &= ~mask
-        else:
-            spent |= first
-            support[:, best] = 0
+def _cores(cloud: Cloud, known: np.ndarray, min_pixels: int) -> list[np.ndarray]:
+    """Masks of the flat regions that are connected in the image."""
+    pixels = np.flatnonzero(known)
+
+    def mask_of(indices: np.ndarray) -> np.ndarray:
+        mask = np.zeros(known.shape, bool)
+        mask.ravel()[pixels[indices]] = True
+        return mask
+
+    def largest_piece(_patch: Patch, indices: np.ndarray) -> np.ndarray:
+        return _largest_piece(mask_of(indices)).ravel()[pixels[indices]]
+
+    rule = PatchRule(cloud.tolerance[known], MAX_ANGLE_DEG, min_pixels, largest_piece)
+    found = extract_patches(cloud.points[known], cloud.normals[known], rule, np.random.default_rng(SEED))
+    return [mask_of(indices) for _, indices in found]
 
 
 def _merge(cores: list[np.ndarray], cloud: Cloud) -> list[np.ndarray]:
@@ -95,7 +87,7 @@ def _merge(cores: list[np.ndarray], cloud: Cloud) -> list[np.ndarray]:
         near = cv2.dilate(core.astype(np.uint8), np.ones((WINDOW, WINDOW), np.uint8)) > 0
         for other in (other for other in kept if (other & near).any()):
             normal, offset = mask_plane(cloud.points, core | other)
-            parallel = normal @ mask_plane(cloud.points, core)[0] > np.cos(np.radians(15))
+            parallel = normal @ mask_plane(cloud.points, core)[0] > MERGE_COS
             if parallel and np.median(cloud.misfit(normal, offset)[core]) < 1:
                 other |= core
                 break
@@ -113,14 +105,14 @@ def _is_plane(points: np.ndarray) -> bool:
 
 def fit_plane_masks(depth: np.ndarray, intrinsics: np.ndarray, depth_step: float = 0.0) -> np.ndarray:
     """Masks (K, H, W) that do not overlap. `depth` is in any unit, 0 if unknown, and rounded to `depth_step`."""
-    if min(depth.shape) < 2 * SEED_WINDOW:
+    if min(depth.shape) < MIN_SIDE:
         return np.zeros((0, *depth.shape), bool)
     depth, half = cv2.medianBlur(depth.astype(np.float32), 5), np.s_[::2, ::2]
     known, rays, min_pixels = depth > 0, pixel_rays(intrinsics, depth.shape[::-1]), MIN_SHARE * depth.size
     points, tolerance = rays * depth[..., None], (TOLERANCE * depth + depth_step / 2).clip(1e-9)
-    normals, seed_normals = (fit_normals(depth[half], known[half], rays[half], x)[0] for x in (WINDOW, SEED_WINDOW))
+    normals = fit_normals(depth[half], known[half], rays[half], WINDOW)[0]
     cloud = Cloud(*(np.ascontiguousarray(x, np.float32) for x in (points[half], normals, tolerance[half])))
-    cores = _merge(_cores(cloud, seed_normals, known[half], min_pixels / 4), cloud)
+    cores = _merge(_cores(cloud, known[half], max(3, round(min_pixels / 8))), cloud)
 
     # Windows blur the normals along a plane's rim, so there a pixel goes to the nearest plane by distance alone.
     labels, least = np.zeros(depth.shape, int), np.ones(depth.shape)
