@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import unicodedata
+from contextlib import suppress
 from dataclasses import replace
 
 import capture_writers as writers
@@ -15,6 +16,7 @@ from capture_writers import assert_same_cameras, assert_same_image, save_image, 
 
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.capture import read_capture
+from neuralplane.capture.colmap_model import read_model
 
 VIEWS = smooth_views()
 NAMES = [f"{number}.png" for number in range(5)]
@@ -181,12 +183,28 @@ class TestColmap:
             ("EQUIRECTANGULAR 96 64 96 64", "panoramic"),
             ("WOBBLY 96 64 1 2 3", "corrupt"),
             ("PINHOLE 96 64 1", "corrupt"),
+            ("PINHOLE 96", "corrupt .line 6 of cameras.txt: it ends early"),
+            ("PINHOLE 96 64 1 2 3 4\n15 PINHOLE 96 64 1 2 3 4", "two cameras have the id 15"),
         ],
     )
     def test_cameras_that_cannot_be_used(self, camera, message, tmp_path):
         edit_lines(writers.write_colmap(VIEWS, tmp_path) / "sparse/0/cameras.txt", lambda x: [*x[:-1], f"15 {camera}"])
         with pytest.raises(NeuralPlaneError, match=message):
             read_capture(tmp_path)
+
+    def test_an_image_whose_camera_is_not_listed(self, tmp_path):
+        edit_lines(writers.write_colmap(VIEWS, tmp_path) / "sparse/0/cameras.txt", lambda lines: lines[:-1])
+        with pytest.raises(NeuralPlaneError, match="camera 15, which is not listed"):
+            read_capture(tmp_path)
+
+    @pytest.mark.parametrize("part", ["cameras.bin", "images.bin"])
+    def test_any_damaged_byte_gives_a_model_or_a_message(self, part, tmp_path):
+        file = writers.write_colmap_model(VIEWS[:2], NAMES[:2], tmp_path, binary=True) / part
+        content = file.read_bytes()
+        for at in range(len(content)):
+            file.write_bytes(content[:at] + b"\xff" + content[at + 1 :])
+            with suppress(NeuralPlaneError):
+                assert len(read_model(tmp_path)) == 2
 
     def test_a_pose_that_is_not_finite(self, tmp_path):
         images = writers.write_colmap(VIEWS, tmp_path) / "sparse/0/images.txt"
