@@ -1,19 +1,18 @@
 """Plane meshes in PLY files, ours and other methods'."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from trimesh.exchange.ply import load_ply
 from trimesh.geometry import triangulate_quads
 
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.labelled_mesh import LabelledMesh
 from neuralplane.quality.meshes import checked, checked_geometry, spanning
+from neuralplane.quality.ply_format import Element, read_elements
 
+CORNER_PROPERTIES = ("vertex_indices", "vertex_index")
 ID_PROPERTIES = ("plane_id", "pred_ins_id", "ins_id")
-HEADER_BYTES = 65536
 COLOUR_STEP = 100  # the peers store plane i as the 24-bit colour 100 * (i + 1), and no plane as black
 
 
@@ -27,24 +26,29 @@ class Ply:
 
 def read_ply(path: Path) -> Ply:
     try:
-        with path.open("rb") as file:
-            # trimesh forgets the faces of a file that ends where they should start.
-            promised = re.search(rb"^element face (\d+)", file.read(HEADER_BYTES), re.MULTILINE)
-            file.seek(0)
-            loaded = load_ply(file, fix_texture=False, skip_materials=True)
-        vertex = loaded["metadata"]["_ply_raw"]["vertex"]
-        names = vertex["properties"] if vertex["length"] else ()
-        properties = {name: np.ravel(vertex["data"][name]) for name in names}
-        vertices, faces = loaded.get("vertices", []), triangulate_quads(loaded.get("faces", []))
-        if len(vertices) != vertex["length"] or (promised and len(faces) < int(promised[1])):
-            raise ValueError("it is shorter than its header says")
+        elements = read_elements(path.read_bytes())
+        properties = elements["vertex"].scalars
+        vertices, faces = np.column_stack([properties[axis] for axis in "xyz"]), _triangles(elements.get("face"))
     except OSError as error:
         raise NeuralPlaneError(f"cannot read {path} ({error.strerror}); give the path of a PLY file") from error
-    except (ValueError, LookupError, TypeError) as error:
+    except (ValueError, KeyError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
         raise NeuralPlaneError(
-            f"{path} is cut short or is not a PLY triangle mesh ({error}); download or export it again"
+            f"{path} is cut short or is not a PLY triangle mesh ({cause}); download or export it again"
         ) from error
     return Ply(path, *checked_geometry(vertices, faces, str(path)), properties)
+
+
+def _triangles(face: Element | None) -> np.ndarray:
+    if face is None or not face.count:
+        return np.zeros((0, 3), int)
+    names = [name for name in face.lists if name in CORNER_PROPERTIES or len(face.lists) == 1]
+    if not names:
+        raise ValueError("its faces have no list of corners")
+    triangles = triangulate_quads(face.lists[names[0]])
+    if len(triangles) < face.count:
+        raise ValueError("some faces have fewer than three corners")
+    return triangles
 
 
 def labelled(ply: Ply) -> LabelledMesh:

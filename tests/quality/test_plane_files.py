@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 from scan_writers import X, Y, colours, rectangles, write_planes, write_ply
@@ -102,6 +104,41 @@ def test_a_file_cut_anywhere_is_refused(tmp_path, encoding):
         path.write_bytes(content[:length])
         with pytest.raises(NeuralPlaneError, match="cut short"):
             read(path)
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary_big_endian"])
+def test_triangles_mixed_with_quads_among_other_properties(tmp_path, encoding):
+    header = (
+        f"ply\nformat {encoding} 1.0\nelement vertex 4\nproperty float x\nproperty float y\nproperty float z\n"
+        "element face 2\nproperty uchar flags\nproperty list uchar int vertex_index\n"
+        "property list uchar float texcoord\nelement camera 1\nproperty short width\nend_header\n"
+    )
+    rows = [("3f", x, y, 0) for x, y in [(0, 0), (1, 0), (1, 1), (0, 1)]]
+    rows += [("2B4iB", 9, 4, 0, 1, 2, 3, 0), ("2B3iBf", 9, 3, 3, 1, 0, 1, 0.5), ("h", 640)]
+    text = "".join(" ".join(map(str, values)) + "\n" for _, *values in rows).encode()
+    packed = b"".join(struct.pack(f">{layout}", *values) for layout, *values in rows)
+    (tmp_path / "a.ply").write_bytes(header.encode() + (text if encoding == "ascii" else packed))
+    ply = read_ply(tmp_path / "a.ply")
+    assert ply.faces.tolist() == [[3, 1, 0], [0, 1, 2], [2, 3, 0]] and ply.properties["y"].tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary_little_endian"])
+@pytest.mark.parametrize(
+    ("right", "wrong", "cause"),
+    [
+        (b"vertex 36", b"vertex " + b"9" * 30, "shorter than its header"),
+        (b"face 32", b"face " + b"9" * 30, "shorter than its header"),
+        (b"vertex 36", b"vertex -1", "has the line 'element vertex -1'"),
+        (b"float z", b"real z", "has the line 'property real z'"),
+        (b"float z", b"float w", "has no 'z'"),
+        (b"property int plane_id\n", b"", "header says"),
+    ],
+)
+def test_a_wrong_header_is_refused(tmp_path, encoding, right, wrong, cause):
+    path = write_planes(tmp_path / "a.ply", SQUARES, encoding=encoding)
+    path.write_bytes(path.read_bytes().replace(right, wrong))
+    with pytest.raises(NeuralPlaneError, match=cause):
+        read(path)
 
 
 IDS = {"plane_id": SQUARES.plane_ids.astype("i4")}
