@@ -1,7 +1,8 @@
 """nerfstudio's training loop around this package's stages and training step. It ends in an ordinary run folder."""
 
 import time
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any, Protocol
 
 from nerfstudio.engine.callbacks import TrainingCallback, TrainingCallbackLocation
 from nerfstudio.pipelines.base_pipeline import Pipeline
@@ -20,12 +21,21 @@ from neuralplane.pipeline.method import prepare
 from neuralplane.pipeline.run import finish_run, open_capture
 from neuralplane.pipeline.store import Store
 
-if TYPE_CHECKING:
-    from neuralplane.adapters.nerfstudio_method import PlanePipelineConfig
+
+class PipelineOptions(Protocol):
+    """What the pipeline reads from the config that sets it up."""
+
+    datamanager: Any
+    model: Any
+    preset: str
+    config: Path | None
+    set: tuple[str, ...]
+    folder: Path | None
+    seed: int
 
 
 class PlanePipeline(Pipeline):
-    def __init__(self, config: "PlanePipelineConfig", device_name: str) -> None:
+    def __init__(self, config: PipelineOptions, device_name: str) -> None:
         super().__init__()
         if config.datamanager.data is None:
             raise NeuralPlaneError("no capture was given; pass --data DIR")

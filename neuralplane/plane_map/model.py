@@ -15,6 +15,7 @@ from neuralplane.base.files import write_atomically
 from neuralplane.base.labelled_mesh import LabelledMesh
 from neuralplane.plane_map.kinds import find_kinds
 from neuralplane.plane_map.neighbours import find_neighbours
+from neuralplane.plane_map.open3d_geometry import to_open3d
 from neuralplane.plane_map.planes import Kind, Neighbour, Plane, Polygon
 from neuralplane.plane_map.rendering import Rendering, render_mesh
 
@@ -57,9 +58,7 @@ class PlaneMap:
 
     def to_open3d(self) -> Any:
         """The planes as Open3D geometry. Needs the open3d extra."""
-        from neuralplane.plane_map.open3d_geometry import to_open3d
-
-        return to_open3d(self)
+        return to_open3d(self.to_mesh(), self.planes)
 
     def to_json(self) -> bytes:
         """What planes.json holds."""

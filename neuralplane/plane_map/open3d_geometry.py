@@ -1,14 +1,14 @@
 """A plane map as Open3D geometry."""
 
+from collections.abc import Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from neuralplane.base.errors import NeuralPlaneError
-
-if TYPE_CHECKING:
-    from neuralplane.plane_map.model import PlaneMap
+from neuralplane.base.labelled_mesh import LabelledMesh
+from neuralplane.plane_map.planes import Plane
 
 
 def import_open3d() -> ModuleType:
@@ -24,10 +24,10 @@ def import_open3d() -> ModuleType:
     return open3d
 
 
-def to_open3d(plane_map: "PlaneMap") -> Any:
-    """One `open3d.geometry.TriangleMesh`, whose vertices are those of `to_mesh()`, with colours and normals."""
-    open3d, mesh = import_open3d(), plane_map.to_mesh()
-    vectors, planes = open3d.utility.Vector3dVector, plane_map.planes
+def to_open3d(mesh: LabelledMesh, planes: Sequence[Plane]) -> Any:
+    """The planes' mesh as one `open3d.geometry.TriangleMesh`, with their colours and normals on its vertices."""
+    open3d = import_open3d()
+    vectors = open3d.utility.Vector3dVector
     per_plane = np.array([[plane.normal, np.divide(plane.colour, 255)] for plane in planes]).reshape(-1, 2, 3)
     per_vertex = per_plane.repeat([len(plane.vertices) for plane in planes], axis=0)
     geometry = open3d.geometry.TriangleMesh(vectors(mesh.vertices), open3d.utility.Vector3iVector(mesh.faces))
