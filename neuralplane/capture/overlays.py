@@ -120,7 +120,7 @@ def _unchanging_areas(grey: np.ndarray, edges: np.ndarray) -> np.ndarray:
         np.bincount(labels[part], minlength=count)
         for part in (unchanged, unchanged & (change <= 1), outline, outline & _grown(edges, 2, 2))
     )
-    areas = ((constant > 0.3 * area) & (bounded > 0.8 * length) & (length > 4 * LETTER))[labels]
+    areas = ((constant > 0.3 * area) & (bounded > 0.8 * length) & (length > 4 * LETTER)).take(labels.astype(int))
     return _grown(areas | (edges & _grown(areas, 3, 3)), 1, 1)
 
 
