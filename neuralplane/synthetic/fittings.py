@@ -141,11 +141,12 @@ def handle(builder: Builder, rng: Generator, wall: Wall, leaf: Patch, y: float) 
     slab(builder, wall, Patch(leaf.left + 0.05, leaf.left + 0.19, 1.0, 1.02), y + 0.035, y + 0.05, material)
 
 
-def window(builder: Builder, rng: Generator, wall: Wall, patch: Patch, trim: Material) -> None:
+def window(builder: Builder, rng: Generator, wall: Wall, patch: Patch, trim: Material) -> int:
+    """Returns the plane id of its pane."""
     left, right, bottom, top = patch
     depth = rng.uniform(0.1, 0.19)
     recess(builder, wall, patch, depth, wall.material)
-    sheet(builder, wall, patch, -depth, materials.outdoors(rng))
+    pane = sheet(builder, wall, patch, -depth, materials.outdoors(rng))
     surround(builder, wall, patch.grown(-0.05), 0.055, -depth - 0.005, 0.04 - depth, trim)
     for x in np.linspace(left, right, round((right - left) / 0.65) + 1)[1:-1]:
         slab(builder, wall, Patch(x - 0.03, x + 0.03, bottom, top), -depth - 0.005, 0.035 - depth, trim)
@@ -160,6 +161,7 @@ def window(builder: Builder, rng: Generator, wall: Wall, patch: Patch, trim: Mat
         cloth, hem = materials.fabric(rng), rng.choice([0.05, bottom - 0.15])
         for x in (left - 0.25, right - 0.15):
             _curtain(builder, rng, wall, Patch(x, x + 0.4, hem, top + 0.1), cloth)
+    return pane
 
 
 def _curtain(builder: Builder, rng: Generator, wall: Wall, patch: Patch, cloth: Material) -> None:
@@ -183,6 +185,13 @@ def board(builder: Builder, rng: Generator, wall: Wall, patch: Patch, front: flo
     colour = materials.white(rng) if rng.random() < 0.5 else (0.7, 0.55, 0.38)
     face = materials.art(rng)._replace(colour=colour, noise=0.05)
     return slab(builder, wall, patch, front - 0.02, front, materials.metal(rng), face)
+
+
+def mirror(builder: Builder, rng: Generator, wall: Wall, patch: Patch) -> int:
+    """Returns the plane id of its glass."""
+    surround(builder, wall, patch, 0.025, -0.005, 0.025, materials.veneer(rng))
+    wall.taken.append(patch.grown(0.05))
+    return sheet(builder, wall, patch, 0.012, materials.metal(rng))
 
 
 def wall_shelf(builder: Builder, rng: Generator, wall: Wall, patch: Patch) -> None:

@@ -41,6 +41,7 @@ class Layout:
         self.furniture: list[shapely.Polygon] = []
         self.keep_clear: list[shapely.Polygon] = []
         self.windows: list[np.ndarray] = []  # a point in front of each
+        self.panes: list[int] = []  # the plane id of each
 
     def headroom(self, area: shapely.Geometry) -> float:
         points = shapely.get_coordinates(area)

@@ -11,6 +11,8 @@ from neuralplane.synthetic.scene import RoomSpace, Scene
 _LEVEL_FROM_CAMERA = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])  # looking along x, with z up
 _PROBES = pixel_rays(np.array([[6, 0, 3], [0, 6, 2], [0, 0, 1]]), (7, 5)).reshape(-1, 3)
 _STEP_M = 0.02
+_STEPS_S = 1.6  # how long a casual capture walks before it pans
+_WRIST_M = 0.05  # the radius on which a camera swings when it is turned on the spot
 _METRES_PER_RADIAN = 1.5  # turning by a radian changes the view about as much as moving this far
 
 
@@ -84,6 +86,30 @@ def _straight(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     change = np.array([*(end - start)[:2], _shortest_turn(end[2] - start[2])])
     steps = int(np.linalg.norm(change * [1, 1, _METRES_PER_RADIAN]) / _STEP_M) + 2
     return np.linspace(start, start + change, steps)
+
+
+def casual_walk(scene: Scene, frames: int, seed: int = 0, frame_rate_hz: float = 30) -> np.ndarray:
+    """A video (frames, 4, 4) as most people film: a few steps into the first room, then quick pans on the spot."""
+    rng, space, time = np.random.default_rng(seed), scene.spaces[0], np.arange(frames) / frame_rate_hz
+    bearing, sense, phases = rng.uniform(0, 2 * np.pi), rng.choice([-1, 1]), rng.uniform(0, 2 * np.pi, (3, 1))
+    entry = 0.9 * space.radii * [np.cos(bearing), np.sin(bearing)]
+    walked = _eased(time / _STEPS_S)
+    yaw, start = np.arctan2(-entry[1], -entry[0]) + 0.15 * np.sin(2 * np.pi * walked), _STEPS_S
+    while start < frames / frame_rate_hz:
+        duration = rng.uniform(0.8, 1.0)
+        yaw += sense * np.radians(rng.uniform(80, 110)) * _eased((time - start) / duration)
+        start += duration + rng.uniform(0.1, 0.25)
+    tremor = np.radians(0.15) * np.sin(np.outer([19, 23, 29], time) + phases)
+    pitch, roll = np.radians(-12 + 7 * np.sin(2.1 * time + phases[0])), np.radians(2) * np.sin(1.3 * time + phases[1])
+    ground = space.centre + (1 - 1.2 * walked[:, None]) * entry + _WRIST_M * np.column_stack([np.cos(yaw), np.sin(yaw)])
+    positions = np.column_stack([ground, 1.45 + 0.015 * np.sin(6 * np.pi * walked)])
+    return _poses(positions, yaw + tremor[0], pitch + tremor[1], roll + tremor[2])
+
+
+def _eased(share: np.ndarray) -> np.ndarray:
+    """From 0 to 1, starting and ending at rest."""
+    share = share.clip(0, 1)
+    return share**2 * (3 - 2 * share)
 
 
 def orbit(scene: Scene, frames: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Random homes and offices."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +15,7 @@ from neuralplane.synthetic.fittings import WALL_THICKNESS_M, Patch, Wall
 from neuralplane.synthetic.furniture import Size
 from neuralplane.synthetic.layout import Layout, Piece, footprint
 from neuralplane.synthetic.materials import Material
+from neuralplane.synthetic.outdoors import neighbourhood
 from neuralplane.synthetic.scene import Scene
 
 # Each piece with its least and greatest size, and the chance that it stands against a wall.
@@ -46,8 +48,12 @@ _USES = (
 )
 
 
-def generate_room(seed: int, *, rooms: int = 1) -> Scene:
-    """A furnished room or, with `rooms` above 1, a floor of rectangular rooms in a chain of open doorways."""
+def generate_room(seed: int, *, rooms: int = 1, mirrors: bool = False, window_view: bool = False) -> Scene:
+    """A furnished room or, with `rooms` above 1, a floor of rectangular rooms in a chain of open doorways.
+
+    `mirrors` hangs one in each room that has a free wall, and with `window_view` the windows show things far outside.
+    Neither moves anything else.
+    """
     if rooms < 1 or seed < 0:
         raise NeuralPlaneError(
             f"cannot generate {rooms} rooms from seed {seed}; ask for 1 or more, with a seed of 0 or more"
@@ -75,7 +81,13 @@ def generate_room(seed: int, *, rooms: int = 1) -> Scene:
         named["floor"], _ = layout.close(floor, ceiling, trim, skirting_m, named.get("floor"))
         lights.append(layout.light())
     spaces = [layout.space(way) for layout, way in zip(layouts, [*ways_out, None], strict=True)]
-    return Scene.assemble(builder, spaces, lights, named)
+    glasses = _hang_mirrors(layouts) if mirrors else ()
+    scene = replace(Scene.assemble(builder, spaces, lights, named), mirrors=glasses)
+    if not window_view:
+        return scene
+    corners = np.vstack(plans)
+    outdoors = neighbourhood(rng, corners.mean(0), np.linalg.norm(corners - corners.mean(0), axis=1).max())
+    return replace(scene, panes=tuple(pane for layout in layouts for pane in layout.panes), outdoors=outdoors)
 
 
 def _rectangle(left: float, front: float, right: float, back: float) -> np.ndarray:
@@ -194,7 +206,7 @@ def _add_openings(layout: Layout, outer_walls: list[Wall], trim: Material) -> No
 
 
 def add_window(layout: Layout, wall: Wall, patch: Patch, trim: Material) -> None:
-    fittings.window(layout.builder, layout.rng, wall, patch, trim)
+    layout.panes.append(fittings.window(layout.builder, layout.rng, wall, patch, trim))
     layout.windows.append(transform(wall.frame, np.array([(patch.left + patch.right) / 2, 0.55, 1.55])))
 
 
@@ -225,3 +237,14 @@ def _decorate(layout: Layout) -> None:
         if found := layout.find_patch(width, bottom, bottom + height):
             hang(layout.builder, rng, *found)
             found[0].taken.append(found[1].grown(0.05))
+
+
+def _hang_mirrors(layouts: list[Layout]) -> tuple[int, ...]:
+    """The largest that fits in each room. Returns their plane ids."""
+    sizes = (1.2, 0.6, 1.9), (0.7, 0.4, 1.9), (1.1, 1.1, 1.9), (0.6, 1.1, 1.9), (0.4, 1.25, 1.8)  # width, bottom, top
+    glasses = []
+    for number, layout in enumerate(layouts):
+        layout.builder.room = number
+        if found := next(filter(None, (layout.find_patch(*size) for size in sizes for _ in range(3))), None):
+            glasses.append(fittings.mirror(layout.builder, layout.rng, *found))
+    return tuple(glasses)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -21,10 +22,13 @@ from neuralplane.synthetic.tracing import (
     scaled,
     step,
     trace_many,
+    trace_onwards,
     vector,
 )
 
 _SUBPIXELS = np.array([[-1, -3, 0], [3, -1, 0], [1, 3, 0], [-3, 1, 0]]) / 8
+REFLECTANCE = 0.85
+MAX_BOUNCES = 2
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,16 @@ class Rendering:
     depth: np.ndarray  # (H, W) float32 z
     normals: np.ndarray  # (H, W, 3) float32, in the camera's frame and facing it
     plane_ids: np.ndarray  # (H, W) int32, -1 on curved things
+
+
+class _Sight(NamedTuple):
+    """What each of N rays meets. The geometry is that of a mirror or a pane, and the colour is of what it shows."""
+
+    hits: np.ndarray
+    depth: np.ndarray
+    colour: np.ndarray  # linear
+    normals: np.ndarray  # in the world's frame
+    surfaces: np.ndarray  # a label that changes where the colour has an outline
 
 
 @dataclass(frozen=True)
@@ -59,6 +73,9 @@ class Scene:
     materials: np.ndarray = field(repr=False)
     lights: list[RoomLight] = field(repr=False)
     named_planes: dict[str, int]
+    mirrors: tuple[int, ...] = ()  # plane ids
+    panes: tuple[int, ...] = ()  # plane ids of the windows that show `outdoors`
+    outdoors: "Scene | None" = field(default=None, repr=False)
 
     @classmethod
     def assemble(
@@ -72,7 +89,7 @@ class Scene:
 
     @cached_property
     def light_map(self) -> np.ndarray:
-        return bake(self.nodes, self.faces, self.holes, self.lights)
+        return bake(self.nodes, self.faces, self.holes, self.lights) if self.lights else np.zeros((0, 3))
 
     def cast(self, start: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For rays (N, 3) from one point: the face that each meets first, or -1, and how many ray lengths away."""
@@ -89,26 +106,10 @@ class Scene:
         across, down = np.arange(size[0])[:, None], np.arange(size[1])[:, None, None]
         rays = (across * ray_from_pixel[0] + (down * ray_from_pixel[1] + ray_from_pixel[2])).reshape(-1, 3)
 
-        def look(rays: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-            hits, depth = self.cast(eye, rays)
-            colour, normals = np.zeros((2, len(rays), 3), np.float32)
-            _shade(
-                self.faces,
-                self.materials,
-                self.light_map,
-                _as_vector(eye),
-                ray_from_pixel,
-                rays,
-                hits,
-                depth,
-                colour,
-                normals,
-            )
-            return hits, depth, colour, normals
-
-        hits, depth, colour, normals = look(rays)
-        edges = np.flatnonzero(_borders(self.faces["surface"][hits].reshape(shape)))
-        finer = look((rays[edges] + (_SUBPIXELS @ ray_from_pixel)[:, None]).reshape(-1, 3))[2]
+        hits, depth, colour, normals, surfaces = self._look(eye, ray_from_pixel, rays, *self.cast(eye, rays))
+        edges = np.flatnonzero(_borders(surfaces.reshape(shape)))
+        rays = (rays[edges] + (_SUBPIXELS @ ray_from_pixel)[:, None]).reshape(-1, 3)
+        finer = self._look(eye, ray_from_pixel, rays, *self.cast(eye, rays)).colour
         colour[edges] = (colour[edges] + finer.reshape(len(_SUBPIXELS), -1, 3).sum(0)) / (len(_SUBPIXELS) + 1)
         return Rendering(
             (255 * np.sqrt(colour) + 0.5).astype(np.uint8).reshape(*shape, 3),
@@ -116,6 +117,38 @@ class Scene:
             (normals @ rotation.astype(np.float32)).reshape(*shape, 3),
             np.where(hits < 0, -1, self.faces["plane"][hits]).astype(np.int32).reshape(shape),
         )
+
+    def _look(
+        self,
+        eye: np.ndarray,
+        ray_from_pixel: np.ndarray,
+        rays: np.ndarray,
+        hits: np.ndarray,
+        depth: np.ndarray,
+        bounces: int = 0,
+    ) -> _Sight:
+        colour, normals = np.zeros((2, len(rays), 3), np.float32)
+        start, surfaces = _as_vector(eye), self.faces["surface"][hits]
+        _shade(self.faces, self.materials, self.light_map, start, ray_from_pixel, rays, hits, depth, colour, normals)
+
+        def show(scene: Scene, where: np.ndarray, eye: np.ndarray, turn: np.ndarray, brightness: float) -> None:
+            """Colour some rays by what they meet beyond their depth, once turned and sent from another eye."""
+            onward, met, far = rays[where] @ turn, hits[where], depth[where]
+            if len(onward):
+                trace_onwards(scene.nodes, scene.faces, scene.holes, _as_vector(eye), onward, met, far)
+                beyond = scene._look(eye, ray_from_pixel @ turn, onward, met, far, bounces + 1)
+                colour[where], surfaces[where] = brightness * beyond.colour, beyond.surfaces
+
+        for mirror in self.mirrors if bounces < MAX_BOUNCES else ():
+            normal, offset = self.planes[mirror, :3], self.planes[mirror, 3]
+            behind, flip = eye - 2 * (normal @ eye + offset) * normal, np.eye(3) - 2 * np.outer(normal, normal)
+            show(self, self._on(hits, (mirror,)), behind, flip, REFLECTANCE)
+        if self.outdoors is not None:
+            show(self.outdoors, self._on(hits, self.panes), eye, np.eye(3), 1)
+        return _Sight(hits, depth, colour, normals, surfaces)
+
+    def _on(self, hits: np.ndarray, plane_ids: tuple[int, ...]) -> np.ndarray:
+        return np.flatnonzero(np.isin(self.faces["plane"], plane_ids)[hits] & (hits >= 0))
 
 
 def _as_vector(values: np.ndarray) -> Vector:

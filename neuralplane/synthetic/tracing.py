@@ -169,3 +169,22 @@ def trace_many(
         stack = np.empty(MAX_DEPTH, np.int64)
         for i in range(batch * 256, min(batch * 256 + 256, len(rays))):
             hits[i], distances[i] = trace(nodes, faces, holes, stack, start, row(rays, i), 1e6)
+
+
+@parallel_kernel
+def trace_onwards(
+    nodes: np.ndarray,
+    faces: np.ndarray,
+    holes: np.ndarray,
+    start: Vector,
+    rays: np.ndarray,
+    hits: np.ndarray,
+    distances: np.ndarray,
+) -> None:
+    """As `trace_many`, but blind to everything up to the `distances` that it is given."""
+    for batch in prange((len(rays) + 255) // 256):
+        stack = np.empty(MAX_DEPTH, np.int64)
+        for i in range(batch * 256, min(batch * 256 + 256, len(rays))):
+            ray, passed = row(rays, i), distances[i] + 1e-6
+            hits[i], further = trace(nodes, faces, holes, stack, step(start, ray, passed), ray, 1e6)
+            distances[i] = passed + further

@@ -7,7 +7,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neuralplane.base.geometry import pixel_rays, project, transform, unit
-from neuralplane.synthetic import bare_object, generate_room, orbit, random_view, render_capture, showcase_room, walk
+from neuralplane.synthetic import (
+    bare_object,
+    casual_walk,
+    generate_room,
+    orbit,
+    random_view,
+    render_capture,
+    showcase_room,
+    walk,
+)
 
 ALL_ROUND = unit(np.random.default_rng(0).normal(size=(300, 3)))
 
@@ -62,3 +71,16 @@ def test_the_orbit_keeps_the_object_near_and_in_the_middle():
         assert_in_free_space(scene, pose, 0.5)
         assert scene.cast(pose[:3, 3], pose[None, :3, 2])[1][0] < 1.5
     assert np.linalg.norm(poses[0, :3, 3] - poses[-1, :3, 3]) > 2
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_casual_walk_steps_in_and_then_pans_on_the_spot(seed):
+    scene = generate_room(seed)
+    poses = casual_walk(scene, 150, seed)
+    for pose in poses[::8]:
+        assert_in_free_space(scene, pose, 0.1)
+    positions, yaw = poses[:, :3, 3], np.degrees(np.unwrap(np.arctan2(poses[:, 1, 2], poses[:, 0, 2])))
+    assert np.linalg.norm(positions[48] - positions[0]) > 0.5 and np.ptp(positions[48:], axis=0).max() <= 0.1
+    speeds = np.abs(np.diff(yaw[48:])) * 30
+    assert np.ptp(yaw[48:]) > 240 and 120 < speeds.max() < 220 and speeds.min() < 5
+    assert casual_walk(scene, 75, seed, frame_rate_hz=15) == pytest.approx(poses[::2])
