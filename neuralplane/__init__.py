@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from neuralplane.base.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from neuralplane.base.capture import Capture as Capture
     from neuralplane.base.config import Config as Config
@@ -15,8 +17,6 @@ if TYPE_CHECKING:
     from neuralplane.plane_map.model import Plane as Plane
     from neuralplane.plane_map.model import PlaneMap as PlaneMap
     from neuralplane.quality import evaluate as evaluate
-
-__version__ = "0.1.0"
 
 # Each name is imported when first used, so that importing the package costs nothing.
 _HOMES = {

@@ -18,6 +18,10 @@ from neuralplane.plane_map.planes import Plane, Polygon
 SIZE = 320, 240
 
 
+def no_remarks(count):
+    return np.zeros(0, str), np.zeros((count, 4)), np.zeros(0, str)
+
+
 def ideal_run(scene, count=40):
     """Every frame but the second is a keyframe."""
     path = synthetic.render_capture(scene, synthetic.walk(scene, count), SIZE).camera_path()
@@ -40,7 +44,9 @@ def ideal_run(scene, count=40):
     primitives = Primitives(primitive, view, scene.planes[plane, :3], distance, distance > 0, np.ones(len(keys)))
 
     valid, sizes = np.ones(ids.shape, bool), path.sizes[frames]
-    views = Views(path.names[frames], frames, images, valid, sizes, cameras, origin, np.array(1.0), np.zeros(0, str))
+    views = Views(
+        path.names[frames], frames, images, valid, sizes, cameras, origin, np.array(1.0), *no_remarks(len(poses))
+    )
     weight, doubt = (depth > 0).astype(np.float32), (ids < 0).astype(np.float16)
     up = np.array([0, 0, 1.0])
     stereo = Stereo(DenseDepth(depth, weight, depth), Normals(normals, doubt, up[None]), DepthNoise(np.array(0.003)))
@@ -102,5 +108,5 @@ def grey_views(intrinsics, poses, size):
     images, valid = np.full((count, *full[::-1], 3), 128, np.uint8), np.ones((count, *size[::-1]), bool)
     numbers, sizes = np.arange(count), np.tile(full, (count, 1))
     return Views(
-        numbers.astype(str), numbers, images, valid, sizes, cameras, np.zeros(3), np.array(1.0), np.zeros(0, str)
+        numbers.astype(str), numbers, images, valid, sizes, cameras, np.zeros(3), np.array(1.0), *no_remarks(count)
     )

@@ -9,10 +9,8 @@ from pathlib import Path
 
 import neuralplane
 
-ORDER = """base synthetic cameras capture priors stereo primitives planerecnet field plane_map fitting
+ORDER = """base synthetic cameras priors capture stereo primitives planerecnet field plane_map fitting
 quality export report pipeline benchmark adapters cli"""
-# These take `__version__` from the top of the package, which names the pipeline for type checkers.
-VERSION_READERS = "neuralplane.pipeline.run", "neuralplane.report.page"
 
 
 def test_a_folder_imports_only_earlier_ones():
@@ -41,8 +39,6 @@ def import_graph(root):
 
 def test_no_modules_import_each_other_in_a_circle():
     graph = import_graph(Path(neuralplane.__file__).parent)
-    for reader in VERSION_READERS:
-        graph[reader].discard("neuralplane")
     TopologicalSorter(graph).prepare()  # its error lists the circle
 
 

@@ -45,7 +45,9 @@ class PlanePipeline(Pipeline):
             raise NeuralPlaneError("with field.enabled=false there is nothing to train; use neuralplane reconstruct")
         self.store = Store(config.folder)
         with showing_progress(True):
-            self.capture = open_capture(config.datamanager.data, self.store, overwrite=False)
+            self.capture = open_capture(
+                config.datamanager.data, self.settings, self.store, str(device), overwrite=False
+            )
             self.ready = ready = prepare(self.capture, self.settings, self.store, device, config.seed)
         if not len(ready.primitives.view):
             raise NeuralPlaneError("no frame shows a flat surface to train on; neuralplane inspect may say why")

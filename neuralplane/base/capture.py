@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from neuralplane.base.records import CameraPath
+from neuralplane.base.records import CameraPath, GivenPath
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,12 @@ class Capture:
     notes: tuple[str, ...] = ()  # choices that the reader made and the user should hear of
     is_video: bool = False  # then the frames are quick to read only in order
     depth_fingerprint: Callable[[], str] = str  # changes when the depth does; opens the depth files, so call it late
-    recovered: bool = False  # whether the poses are our own, from structure from motion
+    recovered: bool = False  # whether the poses were found from these images; their unit is then roughly a metre
+    numbers: tuple[int, ...] = ()  # each frame's place in the recording, if frames were passed over
+
+    def given_path(self) -> GivenPath:
+        poses, times = np.array([x.world_from_camera for x in self.frames]), self.numbers or range(len(self.frames))
+        return GivenPath(poses, np.array(times), np.array(not self.recovered))
 
     def camera_path(self) -> CameraPath:
         rows = ((x.name, (x.width, x.height), x.intrinsics, x.world_from_camera) for x in self.frames)

@@ -42,11 +42,6 @@ def project(intrinsics: np.ndarray, world_from_camera: np.ndarray, points: np.nd
     return image[..., :2] / depth[..., None].clip(1e-6), depth
 
 
-def distort(flat: np.ndarray, coefficient: float) -> np.ndarray:
-    """Where a lens shows the points (x, y, 1) that are given as (..., 2)."""
-    return flat * (1 + coefficient * (flat**2).sum(axis=-1, keepdims=True).clip(max=4))
-
-
 def fit_plane(
     points: np.ndarray, towards: np.ndarray, weights: np.ndarray | None = None, trust_m: float = 0
 ) -> tuple[np.ndarray, float]:
@@ -88,3 +83,14 @@ def nearest_direction(directions: np.ndarray, rough: np.ndarray, within_deg: flo
     if np.abs(dots).max(initial=0) < np.cos(np.radians(within_deg)):
         return None
     return directions[np.abs(dots).argmax()] * np.sign(dots[np.abs(dots).argmax()])
+
+
+def weighted_mode(values: np.ndarray, weights: np.ndarray, tolerance: float) -> float:
+    """The mean of the heaviest run of values that lie within `tolerance` of its middle."""
+    order = np.argsort(values)
+    values, weights = values[order], weights[order]
+    total = np.concatenate([[0], weights.cumsum()])
+    ends = np.searchsorted(values, values + 2 * tolerance, side="right")
+    first = int((total[ends] - total[:-1]).argmax())
+    run = np.s_[first : ends[first]]
+    return float(values[run] @ weights[run] / weights[run].sum())

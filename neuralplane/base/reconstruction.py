@@ -25,22 +25,28 @@ class Reconstruction:
         cameras.world_from_camera[:, :3, 3] += self.views.origin
         return cameras
 
+    def _blended(self, values: np.ndarray) -> np.ndarray:
+        """The keyframes' values for all frames. Each follows the nearer of its two, so none reaches across a jump."""
+        keyframes, poses = self.views.frames, self.path.world_from_camera[:, :3] * [1, 1, 1, float(self.views.scale)]
+        ends = (np.searchsorted(keyframes, np.arange(len(poses)))[:, None] - [1, 0]).clip(0, len(keyframes) - 1)
+        weights = 1 / (((poses[keyframes[ends]] - poses[:, None]) ** 2).sum(axis=(2, 3)) + 1e-18)
+        return np.einsum("fe,fe...->f...", weights / weights.sum(axis=1, keepdims=True), values[ends])
+
+    def warps(self) -> np.ndarray:
+        """For each frame, as in `Views`."""
+        return self._blended(self.views.warps)
+
     def refined_path(self) -> CameraPath:
-        """The cameras of all frames, corrected as the keyframes were. Between keyframes the correction is blended."""
+        """The cameras of all frames, corrected as the keyframes were."""
         path, keyframes, refined = self.path, self.views.frames, self.keyframe_cameras()
-
-        def blended(values: np.ndarray) -> np.ndarray:
-            order, frames = np.argsort(keyframes), np.arange(len(path.names))
-            return np.apply_along_axis(lambda column: np.interp(frames, keyframes[order], column), 0, values[order])
-
         given = path.world_from_camera[keyframes]
-        given_from_world = given[:, :3, :3].transpose(0, 2, 1)
+        given_from_world = given[:, :3, :3].mT
         moves = np.tile(np.eye(4), (len(path.names), 1, 1))
         turns = Rotation.from_matrix(given_from_world @ refined.rotations).as_rotvec()
-        moves[:, :3, :3] = Rotation.from_rotvec(blended(turns)).as_matrix()
-        moves[:, :3, 3:] = blended(given_from_world @ (refined.centres - given[:, :3, 3])[..., None])
+        moves[:, :3, :3] = Rotation.from_rotvec(self._blended(turns)).as_matrix()
+        moves[:, :3, 3:] = self._blended(given_from_world @ (refined.centres - given[:, :3, 3])[..., None])
         fitted = map(resize_intrinsics, path.intrinsics[keyframes], path.sizes[keyframes], self.views.filled_size)
-        lenses = blended(np.linalg.solve(np.stack(list(fitted)), refined.intrinsics))
+        lenses = self._blended(np.linalg.solve(np.stack(list(fitted)), refined.intrinsics))
         return replace(path, intrinsics=path.intrinsics @ lenses, world_from_camera=path.world_from_camera @ moves)
 
 

@@ -3,7 +3,7 @@
 V views of H × W pixels. The per-pixel maps of all later stages are h × w, a `MAP_STRIDE`-th of that on each side.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
@@ -19,8 +19,6 @@ class Cameras:
     intrinsics: np.ndarray  # (V, 3, 3)
     world_from_camera: np.ndarray  # (V, 4, 4)
     image_size: np.ndarray  # (2,) width and height
-    # () k: a point at (x, y, 1) is seen at (x, y)(1 + k(x² + y²)). It is small: only matching needs it.
-    distortion: np.ndarray = field(default_factory=lambda: np.zeros(()))
 
     def __len__(self) -> int:
         return len(self.intrinsics)
@@ -81,6 +79,8 @@ class Views:
     origin: np.ndarray  # (3,) in the capture's frame and unit
     scale: np.ndarray  # () the metres in the capture's unit; where that is unknown, the best guess so far
     broken: np.ndarray  # (B,) str; why each unreadable frame was dropped
+    warps: np.ndarray  # (V, 4) of the frames, as in `optics`; they have been taken out of the images
+    notes: np.ndarray  # (N,) str; what the solver found wrong with the capture's cameras
 
     def scaled(self, factor: float) -> Self:
         return replace(self, cameras=self.cameras.scaled(factor), scale=self.scale * factor)
@@ -96,19 +96,20 @@ class ImagePriors:
     normals_camera: np.ndarray  # (V, h, w, 3) float16
     normal_error: np.ndarray  # (V, h, w) float16, expected, in radians
     log_depth: np.ndarray  # (V, h, w) float16, up to a constant for each view
+    labels: np.ndarray  # (V, h, w) bytes, the `Label` of each pixel
     up: np.ndarray  # (3,) roughly, in the world
 
 
 @dataclass(frozen=True)
 class Keypoints:
-    """N triangulated points, seen M times."""
+    """What the solver found: the cameras of the K views that it kept, and the depth of what they share."""
 
-    cameras: Cameras  # the given ones, refined
-    points_world: np.ndarray  # (N, 3)
-    point: np.ndarray  # (M,)
-    view: np.ndarray  # (M,)
-    pixel: np.ndarray  # (M, 2)
-    error: np.ndarray  # (M,) reprojection error in pixels
+    kept: np.ndarray  # (K,) index into the views
+    cameras: Cameras  # pinholes
+    warps: np.ndarray  # (K, 4) as in `Views`
+    depth: np.ndarray  # (K, h, w) of the solved points, in the pinhole images; 0 elsewhere
+    plane_depth: np.ndarray  # (K, h, w) of the planes that views share; 0 elsewhere
+    notes: np.ndarray  # (N,) str
 
 
 @dataclass(frozen=True)
@@ -178,3 +179,12 @@ class Surface:
     depth: np.ndarray  # (V, h, w) median depth; 0 where the field is not opaque
     group: np.ndarray  # (V, h, w) int16 the parser's nearest prototype
     primitives: Primitives  # with their learned residuals and filled-in offsets
+
+
+@dataclass(frozen=True)
+class GivenPath:
+    """What the capture says of its own motion."""
+
+    poses: np.ndarray  # (F, 4, 4) of all frames, in its own frame and unit
+    times: np.ndarray  # (F,) in frames of the recording
+    tracked: np.ndarray  # () bool; False if the poses were recovered from these very images

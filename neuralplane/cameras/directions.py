@@ -1,13 +1,15 @@
 """The room's dominant directions, as many as it has, and normals drawn towards them."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
-from neuralplane.base.geometry import nearest_direction, unit
+from neuralplane.base.geometry import nearest_direction, plane_axes, unit
 from neuralplane.cameras.lines import wall_directions
 
 PREDICTED_BLUR_DEG = 16  # the network's normals lean with the viewing direction by about this much
 MEASURED_BLUR_DEG = 5
 EDGE_WEIGHT = 3.0  # against the share of all matches that a direction has
+SUPPORT_DEG, MIN_SUPPORT = 2, 2.0  # edges this near an axis must be so many times as many as chance gives
 SNAP_DEG = 12  # the reach of a direction, for a normal that has no error of its own
 
 
@@ -83,3 +85,20 @@ def snap(normals: np.ndarray, error: np.ndarray, directions: np.ndarray) -> tupl
     reach = np.radians(SNAP_DEG) + 2 * error.clip(max=0.15)
     pull = ((reach - np.arccos(np.abs(dot[..., 0]).clip(max=1))) / np.radians(8) + 0.5).clip(0, 1).astype(np.float32)
     return unit(normals + pull[..., None] * (np.sign(dot) * directions[nearest].astype(np.float32) - normals)), pull
+
+
+def square_frame(edges: np.ndarray, normals: np.ndarray, rough_up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Three directions (3, 3) at right angles, the last of them up, and which of them the edges bear out."""
+    up = nearest_direction(predicted_directions(normals, np.ones(len(normals))), rough_up, 45)
+    up = rough_up if up is None else up
+    first = [*wall_directions(edges, up)[0], plane_axes(up)[0]][0]
+    frame, planes, lengths = np.array([first, np.cross(up, first), up]), unit(edges), np.linalg.norm(edges, axis=1)
+    for reach in np.radians([6, 4, 3, 2, 2, 2]):
+        directions = frame[np.abs(planes @ frame.T).argmin(axis=1)]
+        error = (planes * directions).sum(axis=1)
+        root = np.sqrt(lengths) / (1 + (error / reach) ** 2)
+        turn = np.linalg.lstsq(np.cross(directions, planes) * root[:, None], -root * error)[0]
+        frame = Rotation.from_rotvec(turn).apply(frame)
+    sines, near = np.abs(planes @ frame.T), np.radians(SUPPORT_DEG)
+    along, beside = lengths @ (sines < near), lengths @ ((sines > 4 * near) & (sines < 8 * near)) / 4
+    return frame, along > MIN_SUPPORT * beside + 1

@@ -18,6 +18,10 @@ class Edges(NamedTuple):
         """For each (n, 3): the normal of the plane through it and its camera, times its angle."""
         return np.cross(bearings(cameras, self.view, self.ends[:, 0]), bearings(cameras, self.view, self.ends[:, 1]))
 
+    def of(self, views: np.ndarray) -> "Edges":
+        """Those of the `views` (V,) bool."""
+        return Edges(self.view[views[self.view]], self.ends[views[self.view]])
+
 
 def find_edges(images: np.ndarray, step: int = 1) -> Edges:
     """Those of every `step`-th image."""

@@ -2,16 +2,13 @@
 
 import numpy as np
 
-from neuralplane.base.geometry import distort, unit
+from neuralplane.base.geometry import unit
 from neuralplane.base.records import Cameras
 
 
 def bearings(cameras: Cameras, view: int | np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """Unit world directions through `pixels` of one view, or of one view for each pixel."""
     rays = (np.linalg.inv(cameras.intrinsics)[view] @ np.c_[pixels, np.ones(len(pixels))][..., None])[..., 0]
-    seen = rays[:, :2].copy()
-    for _ in range(3):
-        rays[:, :2] += seen - distort(rays[:, :2], float(cameras.distortion))
     return unit((cameras.rotations[view] @ rays[..., None])[..., 0])
 
 

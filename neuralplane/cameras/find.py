@@ -1,58 +1,76 @@
-"""The keypoint stage from end to end."""
+"""The two stages that lead from a capture's cameras to solved ones."""
 
 import numpy as np
 
 from neuralplane.base.config import KeypointsConfig
-from neuralplane.base.records import Cameras, Keypoints, Views
-from neuralplane.cameras.adjustment import Deviations, adjust, no_change, realign, tightened
-from neuralplane.cameras.edges import Edges, find_edges
-from neuralplane.cameras.matching import Pair, extract_features, match_views
+from neuralplane.base.records import Cameras, GivenPath, ImagePriors, Keypoints, Views
+from neuralplane.cameras.depth_maps import plane_depths, point_depths
+from neuralplane.cameras.edges import find_edges
+from neuralplane.cameras.matching import Matches, extract_features, match_views, pairs_by_pose
+from neuralplane.cameras.placement import describe_jumps, find_spikes, given_scale, place
 from neuralplane.cameras.pose_check import check_parallax, check_poses
-from neuralplane.cameras.sift import Features
-from neuralplane.cameras.squareness import squareness
-from neuralplane.cameras.triangulation import points_in_cameras, select, triangulate
+from neuralplane.cameras.registration import MIN_POINTS, follow_given, with_levels
+from neuralplane.cameras.solve import Evidence, Solver, usable_pixels
+from neuralplane.cameras.solver.estimate import Estimate
+from neuralplane.cameras.solver.lenses import CALIBRATED
+from neuralplane.cameras.solver.motion import link_neighbours
+from neuralplane.cameras.tracks import NO_TRACKS
 
-EXACT_PX = 0.45  # SIFT's own error: poses that reproject this well cannot be improved by it
-# Shifts are shares of the depth.
-DEVIATIONS = Deviations(turn=0.007, shift=0.007, shutter=0.004, focal=0.004, distortion=0.02, stride=0.5)
-DRIFTS = Deviations(turn=0.05, shift=0.5, shutter=0.006, focal=0.03, distortion=0.02, stride=5)
 SPOTS, VIEWS_PER_SPOT = 6, 3
+RECOVERED_SLACK = 3
+SAME_LENS = 0.04  # share by which focusing changes a focal length
+UNSETTLED = "the cameras did not settle, so the best so far were kept; the map may be bent"
 
 
-def refine(features: list[Features], pairs: list[Pair], given: Cameras, edges: Edges | None = None) -> Keypoints:
-    """Give `edges` with recovered cameras, which fit their own matches closely but drift, and are held loosely."""
-    keypoints, recovered = triangulate(features, pairs, given, 24), edges is not None
-    if len(keypoints.view) < 20 * len(given) or (np.median(keypoints.error) < EXACT_PX and not recovered):
-        return triangulate(features, pairs, given, 4)
-    depth, unknowns = float(np.median(points_in_cameras(keypoints)[:, 2])), no_change(given)
-    deviations, steps, square = (DRIFTS, 6, squareness(edges, given)) if edges else (DEVIATIONS, 3, None)
-    deviations = deviations._replace(shift=deviations.shift * depth)
-    keypoints, unknowns = adjust(keypoints, given, unknowns, deviations, steps + 1, square)
-    for max_error_px in (8, 3):
-        deviations = deviations if recovered else tightened(deviations, unknowns)
-        keypoints = triangulate(features, pairs, keypoints.cameras, max_error_px)
-        keypoints, unknowns = adjust(keypoints, given, unknowns, deviations, steps, square)
-    return realign(select(keypoints, keypoints.error < 2), given)
-
-
-def find_keypoints(
-    views: Views, capture_poses: np.ndarray, config: KeypointsConfig, recovered: bool = False, sensor: bool = False
-) -> Keypoints:
-    if sensor:
-        return spot_check(views, capture_poses, config)
-    features = extract_features(views, config)
-    pairs = match_views(features, views.cameras, config)
-    check_parallax(features, pairs, views.cameras)
-    check_poses(features, pairs, views, capture_poses)
-    if config.refine_poses:
-        return refine(features, pairs, views.cameras, find_edges(views.images) if recovered else None)
-    return triangulate(features, pairs, views.cameras, 4)
-
-
-def spot_check(views: Views, capture_poses: np.ndarray, config: KeypointsConfig) -> Keypoints:
-    """Beside a depth sensor, whose maps agree with the given poses, matches only need to show how those are read."""
+def find_matches(views: Views, capture_poses: np.ndarray, config: KeypointsConfig, sensor: bool = False) -> Matches:
+    """Raises if they contradict the poses. Beside a depth `sensor`, that is all they are for, so a few views do."""
     starts = np.linspace(0, len(views.names) - VIEWS_PER_SPOT, SPOTS).astype(int)
-    features = extract_features(views, config, only=set(np.add.outer(starts, range(VIEWS_PER_SPOT)).flat))
-    pairs = match_views(features, views.cameras, config)
-    check_poses(features, pairs, views, capture_poses)
-    return triangulate(features, pairs, views.cameras, 4)
+    only = set(np.add.outer(starts, range(VIEWS_PER_SPOT)).flat) if sensor else None
+    features = extract_features(views.images, views.valid, config.features, only)
+    matches = match_views(features, pairs_by_pose(views.cameras, config.partners))
+    if not sensor:
+        check_parallax(matches, views.cameras)
+    check_poses(matches, views, capture_poses)
+    return matches
+
+
+def lens_groups(views: Views) -> np.ndarray:
+    """Views of one size and about one focal length are taken to share a lens."""
+    focal = np.log(views.cameras.intrinsics[:, 0, 0])
+    kinds = np.c_[views.filled_size, np.rint((focal - np.median(focal)) / SAME_LENS)]
+    return np.unique(kinds, axis=0, return_inverse=True)[1].ravel()
+
+
+def find_keypoints(views: Views, matches: Matches, priors: ImagePriors, path: GivenPath, refine: bool) -> Keypoints:
+    usable, count = usable_pixels(views, priors), len(views.names)
+    given, tracks = Estimate.at(views.cameras, lens_groups(views)), matches.tracks(matches.sure(), usable)
+    if not refine or len(tracks.view) < MIN_POINTS * count:
+        tracks = matches.tracks(np.ones(len(matches.pairs), bool), usable)
+        depth = point_depths(with_levels(given, tracks, priors.log_depth), tracks)
+        return Keypoints(np.arange(count), views.cameras, views.warps, depth, np.zeros_like(depth), views.notes)
+
+    trusted, times = ~find_spikes(path.poses)[views.frames], path.times[views.frames]
+    start, placed = follow_given(given, tracks, priors.log_depth, trusted)
+    links = link_neighbours(trusted, times)
+    if not path.tracked:  # such poses are a good start, but would only repeat the errors of the matches
+        links = links._replace(spread=RECOVERED_SLACK * links.spread)
+    edges, usable = find_edges(views.images).of(placed), usable & placed[:, None, None]
+    solver = Solver(
+        start, Evidence(priors, usable, edges, matches, NO_TRACKS, links, bool(path.tracked), times, CALIBRATED)
+    )
+    solver.begin()
+    surfaces, rough = solver.finish(views.images), solver.depth_maps()
+    maps = point_depths(solver.estimate, solver.tracks), plane_depths(solver.estimate, solver.tracks, surfaces, rough)
+    scale = given_scale(solver.estimate, links, solver.depth)
+    estimate = place(solver.estimate.moved(np.eye(3), 0, scale), scale * rough, trusted)
+
+    placed &= trusted | (np.bincount(solver.tracks.view, minlength=count) >= MIN_POINTS)
+    notes = describe_jumps(estimate, links, views.names, solver.depth) if path.tracked else []
+    notes += [UNSETTLED] * (not solver.settled)
+    for name, found in zip(views.names[~trusted], placed[~trusted], strict=True):
+        outcome = "it was moved to where its image fits" if found else "its image fits nowhere, so it was dropped"
+        notes.append(f"the pose of {name} is far from those of its neighbours; {outcome}")
+    kept, cameras = np.flatnonzero(placed), estimate.cameras
+    depths = scale * maps[0][kept], scale * maps[1][kept]
+    cameras = Cameras(cameras.intrinsics[kept], cameras.world_from_camera[kept], cameras.image_size)
+    return Keypoints(kept, cameras, estimate.warps[kept], *depths, np.array(notes, str))

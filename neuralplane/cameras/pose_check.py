@@ -9,8 +9,7 @@ import numpy as np
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.records import Cameras, Views
 from neuralplane.cameras.epipolar import bearings, ray_gap
-from neuralplane.cameras.matching import Pair
-from neuralplane.cameras.sift import Features
+from neuralplane.cameras.matching import Matches
 
 OPENGL_AXES = np.diag([1.0, -1, -1, 1])
 SUSPECT_DEG = 0.25  # good trackers miss by less
@@ -26,17 +25,15 @@ class Sample(NamedTuple):
     pixel: np.ndarray  # (2, n, 2)
 
 
-def _some(pairs: list[Pair]) -> list[Pair]:
-    return pairs[:: max(1, len(pairs) // 150)]
+def _some(matches: Matches) -> np.ndarray:
+    return np.arange(0, len(matches.pairs), max(1, len(matches.pairs) // 150))
 
 
-def _sample(features: list[Features], pairs: list[Pair]) -> Sample:
-    view = np.array([pair[:2] for pair in pairs]).T.repeat(PER_PAIR, axis=1)
-    pixels = []
-    for first, second, matches in pairs:
-        a, b = matches[np.arange(PER_PAIR) * len(matches) // PER_PAIR].T
-        pixels.append([features[first].pixels[a], features[second].pixels[b]])
-    return Sample(view, np.concatenate(pixels, axis=1))
+def _sample(matches: Matches) -> Sample:
+    counts, some = matches.counts, _some(matches)
+    chosen = (counts.cumsum() - counts)[some, None] + np.arange(PER_PAIR) * counts[some, None] // PER_PAIR
+    ends = matches.ends[chosen.ravel()].T
+    return Sample(matches.view[ends], matches.pixel[ends])
 
 
 def _misfit_deg(sample: Sample, cameras: Cameras) -> float:
@@ -45,10 +42,9 @@ def _misfit_deg(sample: Sample, cameras: Cameras) -> float:
     return float(np.degrees(np.median(np.median(gaps.reshape(-1, PER_PAIR), axis=1))))
 
 
-def _parallax_deg(features: list[Features], pair: Pair, cameras: Cameras) -> float:
+def _parallax_deg(matches: Matches, pair: int, cameras: Cameras) -> float:
     """What is left of the matches' motion after the best turn of the camera, found without the poses."""
-    a = bearings(cameras, pair.first, features[pair.first].pixels[pair.matches[:, 0]])
-    b = bearings(cameras, pair.second, features[pair.second].pixels[pair.matches[:, 1]])
+    a, b = (bearings(cameras, matches.view[end], matches.pixel[end]) for end in matches.ends[matches.pair == pair].T)
     weight = np.ones(len(a))
     for _ in range(4):
         u, _, vt = np.linalg.svd((a * weight[:, None]).T @ b)
@@ -57,16 +53,18 @@ def _parallax_deg(features: list[Features], pair: Pair, cameras: Cameras) -> flo
     return float(np.degrees(np.median(left)))
 
 
-def _lacks_parallax(features: list[Features], pairs: list[Pair], cameras: Cameras) -> bool:
-    least = max(MIN_PARALLAX_DEG, np.degrees(MIN_PARALLAX_PX / cameras.intrinsics[:, 0, 0].mean()))
-    moved = [_parallax_deg(features, pair, cameras) >= least for pair in pairs]
+def lacks_parallax(matches: Matches, cameras: Cameras) -> bool:
+    least, some = (
+        max(MIN_PARALLAX_DEG, np.degrees(MIN_PARALLAX_PX / cameras.intrinsics[:, 0, 0].mean())),
+        _some(matches),
+    )
+    moved = [_parallax_deg(matches, pair, cameras) >= least for pair in some]
     # A pair of few matches may be wholly false.
-    return bool(np.average(moved, weights=[len(pair.matches) for pair in pairs]) < 0.1)
+    return len(some) >= 3 and bool(np.average(moved, weights=matches.counts[some]) < 0.1)
 
 
-def check_parallax(features: list[Features], pairs: list[Pair], cameras: Cameras) -> None:
-    still = np.ptp(cameras.centres, axis=0).max() < 1e-4
-    if still or (len(pairs) >= 3 and _lacks_parallax(features, _some(pairs), cameras)):
+def check_parallax(matches: Matches, cameras: Cameras) -> None:
+    if np.ptp(cameras.centres, axis=0).max() < 1e-4 or lacks_parallax(matches, cameras):
         raise NeuralPlaneError("the camera only rotates, so depth cannot be measured; film while walking sideways")
 
 
@@ -84,10 +82,10 @@ def _misreadings(poses: np.ndarray, frames: np.ndarray) -> Iterator[tuple[np.nda
                 yield poses[(frames + shift).clip(0, len(poses) - 1)], f"are shifted against their images; {remedy}"
 
 
-def check_poses(features: list[Features], pairs: list[Pair], views: Views, capture_poses: np.ndarray) -> None:
+def check_poses(matches: Matches, views: Views, capture_poses: np.ndarray) -> None:
     """Raise if the matches contradict the poses. `capture_poses` are those of all frames, as they were read."""
-    cameras, pairs = views.cameras, _some(pairs)
-    if len(pairs) < 3 or (misfit := _misfit_deg(sample := _sample(features, pairs), cameras)) < SUSPECT_DEG:
+    cameras = views.cameras
+    if len(matches.pairs) < 3 or (misfit := _misfit_deg(sample := _sample(matches), cameras)) < SUSPECT_DEG:
         return
     best, fault = min(
         (_misfit_deg(sample, replace(cameras, world_from_camera=poses)), fault)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from neuralplane.base.capture import Capture
+from neuralplane.base.config import NormalsConfig
 from neuralplane.capture.arrays import capture_from_arrays
 from neuralplane.capture.formats import describe
 from neuralplane.capture.survey import Survey, survey
@@ -18,15 +19,18 @@ class FoundCapture:
     surveyed: Survey
     fingerprint: str  # the one that the capture will have
 
-    def read(self, work_dir: Path | None) -> Capture:
+    def read(self, work_dir: Path | None, backbone: str = NormalsConfig.backbone, device: str = "cpu") -> Capture:
         if self.surveyed.description.posed:
             return self.surveyed.capture(self.fingerprint)
 
         from neuralplane.capture.recovery import recover_cameras
 
-        description = recover_cameras(self.surveyed, self.fingerprint, work_dir)
+        description = recover_cameras(self.surveyed, self.fingerprint, work_dir, (backbone, device))
+        capture = survey(description).capture(self.fingerprint)
+        places = {each.shot.name: place for place, each in enumerate(self.surveyed.usable)}
+        numbers = tuple(places[frame.name] for frame in capture.frames)
         # That the cameras were recovered from reduced, upright copies is nothing for the user to check.
-        return replace(survey(description).capture(self.fingerprint), notes=tuple(description.notes), recovered=True)
+        return replace(capture, notes=tuple(description.notes), recovered=True, numbers=numbers)
 
 
 def find_capture(path: str | Path) -> FoundCapture:

@@ -3,39 +3,39 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
-
-import pycolmap
 
 from neuralplane.base.capture import Dropped
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.progress import report
-from neuralplane.cameras.sfm.mapping import add_images, lacks_parallax, map_largest_part, match_images
-from neuralplane.cameras.sfm.photos import Reduced
 from neuralplane.capture.colmap_model import quiet_pycolmap, read_model
 from neuralplane.capture.description import MIN_FRAMES, Description
 from neuralplane.capture.survey import Survey
-from neuralplane.capture.thinning import reduce_frames
+from neuralplane.capture.thinning import Reduced, reduce_frames
 
-RECIPE = 2  # raise it when a change here should replace saved cameras
+RECIPE = 3  # raise it when a change here should replace saved cameras
 RECORD = "input.json"
 MIN_CONNECTED_SHARE = 0.1
 
 
-def recover_cameras(unposed: Survey, fingerprint: str, work_dir: Path | None) -> Description:
-    """The capture with poses, from `work_dir/colmap` if that was made from the same input."""
+def recover_cameras(unposed: Survey, fingerprint: str, work_dir: Path | None, networks: tuple[str, str]) -> Description:
+    """The capture with poses, from `work_dir/colmap` if that was made from the same input.
+
+    `networks` names the backbone and the device that it runs on.
+    """
     if work_dir is None:
         with tempfile.TemporaryDirectory() as temporary:
-            return recover_cameras(unposed, fingerprint, Path(temporary))
+            return recover_cameras(unposed, fingerprint, Path(temporary), networks)
     project, key = work_dir / "colmap", f"{RECIPE}-{fingerprint}"
     if project.exists() and not (project / RECORD).is_file():
         raise NeuralPlaneError(f"{project} was not written by neuralplane; move it or choose another output folder")
     if _record(project).get("key") != key:
         with _replacing(project) as (staged, scratch), quiet_pycolmap():
-            record = {"key": key} | _build_project(unposed, staged, scratch)
+            record = {"key": key} | _build_project(unposed, staged, scratch, networks)
             (staged / RECORD).write_text(json.dumps(record, indent=1))
     return _posed(unposed, project)
 
@@ -59,7 +59,7 @@ def _replacing(project: Path) -> Iterator[tuple[Path, Path]]:
         if project.exists():
             project.rename(scratch / "earlier")
         staged.rename(project)
-    except (OSError, RuntimeError) as error:  # pycolmap reports a database that it cannot write as a RuntimeError
+    except OSError as error:
         cause = " ".join(str(error).split())
         raise NeuralPlaneError(
             f"cannot write {project} ({cause}); free some space or choose a writable folder, then run again"
@@ -68,28 +68,29 @@ def _replacing(project: Path) -> Iterator[tuple[Path, Path]]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _build_project(unposed: Survey, project: Path, scratch: Path) -> dict:
+def _build_project(unposed: Survey, project: Path, scratch: Path, networks: tuple[str, str]) -> dict:
     source, is_video = unposed.description.source, unposed.description.is_video
     images, broken = reduce_frames(unposed.usable, is_video, scratch / "reduced")
     if len(images) < MIN_FRAMES:
         raise NeuralPlaneError(f"fewer than {MIN_FRAMES} frames of {source} can be decoded; copy it again")
     report(f"recovering cameras from {len(images)} frames")
-    database = scratch / "features.db"
-    add_images(images, database)
-    match_images(images, database, alike=1 if is_video else 8)
-    if lacks_parallax(database):
+    from neuralplane.capture.unposed import colmap_model, solve_frames  # slow to import, and a resumed run needs none
+
+    views, found = solve_frames(images, *networks)
+    if found.only_rotates:
         raise NeuralPlaneError(
-            f"the camera in {source} only rotates, or sees only one flat surface, so nothing shows depth; "
-            "film while walking through the room"
+            f"the camera in {source} only rotates, so nothing shows depth; film while walking through the room"
         )
-    model = map_largest_part(database)
-    connected = model.num_reg_images() if model else 0
-    if model is None or connected < max(MIN_FRAMES, MIN_CONNECTED_SHARE * len(images)):
+    if (connected := found.placed.sum()) < max(MIN_FRAMES, MIN_CONNECTED_SHARE * len(images)):
         raise NeuralPlaneError(
             f"structure from motion connected only {connected} of {len(images)} frames of {source}; film again "
             "slowly, in good light, stepping sideways and keeping furniture in view, or record poses with an app"
         )
-    _write_project(model, images, project)
+    colmap_model(views, found, images, [_name_in_project(image) for image in images]).write_binary(project)
+    read_model(project)  # COLMAP can write a short file to a full disk
+    (project / "images").mkdir()
+    for image in compress(images, found.placed):
+        image.file.rename(project / "images" / _name_in_project(image))
     return {
         "frames": {_name_in_project(image): image.name for image in images},
         "broken": {each.name: each.reason for each in broken},
@@ -98,18 +99,6 @@ def _build_project(unposed: Survey, project: Path, scratch: Path) -> dict:
 
 def _name_in_project(image: Reduced) -> str:
     return image.name if image.name.lower().endswith((".jpg", ".jpeg")) else f"{image.name}.jpg"
-
-
-def _write_project(model: pycolmap.Reconstruction, images: Sequence[Reduced], project: Path) -> None:
-    by_file = {image.file.name: image for image in images}
-    (project / "images").mkdir()
-    for index in model.reg_image_ids():
-        image = by_file[model.image(index).name]
-        model.image(index).name = _name_in_project(image)
-        image.file.rename(project / "images" / _name_in_project(image))
-    model.extract_colors_for_all_images(project / "images")
-    model.write_binary(project)
-    read_model(project)  # COLMAP can write a short file to a full disk
 
 
 def _posed(unposed: Survey, project: Path) -> Description:

@@ -1,6 +1,7 @@
 """Choice of the frames that structure from motion works on: spaced by motion in the image, and sharp."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -8,7 +9,6 @@ import numpy as np
 
 from neuralplane.base.capture import Dropped
 from neuralplane.base.progress import track
-from neuralplane.cameras.sfm.photos import Reduced
 from neuralplane.capture.description import UnusableFrame
 from neuralplane.capture.keyframes import sharpness
 from neuralplane.capture.survey import Usable
@@ -19,6 +19,17 @@ MIN_CHOSEN = 40
 STEP = 0.06  # motion between chosen frames of a video, as a share of the image's side
 LONG_SIDE = 960
 THUMBNAIL = (128, 128)
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """An upright, reduced copy of a frame."""
+
+    name: str
+    number: int  # its place in the recording
+    file: Path
+    size: tuple[int, int]
+    focal_35mm: float | None
 
 
 def reduce_frames(frames: Sequence[Usable], is_video: bool, folder: Path) -> tuple[list[Reduced], list[Dropped]]:
@@ -42,7 +53,7 @@ def reduce_frames(frames: Sequence[Usable], is_video: bool, folder: Path) -> tup
         motions.append(np.linalg.norm(moved, axis=-1).mean() / THUMBNAIL[0])
         scores.append(sharpness(image))
         previous = thumbnail
-        reduced.append(Reduced(name, folder / f"{number:06d}.jpg", (width, height), picture.focal_35mm))
+        reduced.append(Reduced(name, number, folder / f"{number:06d}.jpg", (width, height), picture.focal_35mm))
         reduced[-1].file.write_bytes(cv2.imencode(".jpg", image[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 95])[1].data)
     if len(reduced) > (MIN_CHOSEN if is_video else MAX_CHOSEN):
         reduced = [reduced[index] for index in space_by_motion(np.array(motions), np.array(scores))]

@@ -1,6 +1,7 @@
 """A capture's keyframes, read once and brought to one working size."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -74,11 +75,17 @@ def choose_views(capture: Capture, config: CaptureConfig) -> Views:
     frames = capture.frames
     poses = np.stack([frame.world_from_camera for frame in frames]).astype(float)
     origin = poses[:, :3, 3].mean(axis=0)
-    scale = config.metres_per_unit or (1.0 if capture.metric else guess_scale(poses))
+    scale = config.metres_per_unit or (1.0 if capture.metric or capture.recovered else guess_scale(poses))
     poses[:, :3, 3] = (poses[:, :3, 3] - origin) * scale
     groups = keyframe_candidates(poses, config)
     if len(groups) < 3:
         raise NeuralPlaneError("the camera hardly moves in this capture; film while walking through the room")
+    return replace(read_views(capture, groups, poses, config), origin=origin, scale=np.array(scale))
+
+
+def read_views(capture: Capture, groups: list[list[int]], poses: np.ndarray, config: CaptureConfig) -> Views:
+    """The sharpest readable frame of each group."""
+    frames = capture.frames
     size = working_size(frames, min(config.max_pixels, FULL_SIZE_VIEWS * config.max_pixels // len(groups)))
     faults: dict[int, str] = {}
 
@@ -106,9 +113,11 @@ def choose_views(capture: Capture, config: CaptureConfig) -> Views:
         valid=np.stack([keyframe.valid for keyframe in kept]) & _shows_scene(chosen, kept, size),
         filled_size=np.array([fitted_size(frame, size) for frame in chosen]),
         cameras=Cameras(np.stack(intrinsics), poses[numbers], np.array(size)),
-        origin=origin,
-        scale=np.array(scale),
+        origin=np.zeros(3),
+        scale=np.array(1.0),
         broken=np.array(broken, dtype=str),
+        warps=np.zeros((len(kept), 4)),
+        notes=np.zeros(0, str),
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.files import write_atomically
+from neuralplane.base.optics import pixel_map, remapped, unbend
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import CameraPath
 from neuralplane.export.names import plain_name
@@ -44,14 +45,27 @@ def _images(rendering: Rendering, metres_per_unit: float) -> tuple[np.ndarray, .
     )
 
 
-def write_frames(plane_map: PlaneMap, path: CameraPath, folder: Path) -> None:
+def _as_filmed(plane_map: PlaneMap, path: CameraPath, frame: int, warp: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The frame's layers, warped as the frame is. They are drawn with the margin that the warp draws in."""
+    intrinsics, pose, size = path.intrinsics[frame], path.world_from_camera[frame], tuple(path.sizes[frame].tolist())
+    if not warp.any():
+        return _images(plane_map.render(intrinsics, pose, size), plane_map.metres_per_unit)
+    sources = pixel_map(unbend, intrinsics, warp, size)
+    left, top, width, height = cv2.boundingRect(np.r_[sources[0], sources[-1], sources[:, 0], sources[:, -1]])
+    wider = np.array([[1, 0, -left], [0, 1, -top], [0, 0, 1]]) @ intrinsics
+    images = _images(plane_map.render(wider, pose, (width + 1, height + 1)), plane_map.metres_per_unit)
+    sources -= np.array([left, top], np.float32)
+    return tuple(remapped(image, sources, cv2.INTER_NEAREST) for image in images)
+
+
+def write_frames(plane_map: PlaneMap, path: CameraPath, warps: np.ndarray, folder: Path) -> None:
     if any(not 0 <= plane.id < LARGEST_VALUE for plane in plane_map.planes):
         raise NeuralPlaneError(f"a 16-bit PNG holds plane ids from 0 to {LARGEST_VALUE - 1}; renumber the planes")
     names = file_names(path.names.tolist())
 
     def write(frame: int) -> dict[str, object]:
         camera, (width, height) = (path.intrinsics[frame], path.world_from_camera[frame]), path.sizes[frame].tolist()
-        images = _images(plane_map.render(*camera, (width, height)), plane_map.metres_per_unit)
+        images = _as_filmed(plane_map, path, frame, warps[frame])
         for layer, image in zip(LAYERS, images, strict=True):
             write_atomically(folder / layer / names[frame], cv2.imencode(".png", image)[1].tobytes())
         return {
@@ -59,6 +73,8 @@ def write_frames(plane_map: PlaneMap, path: CameraPath, folder: Path) -> None:
             "file": names[frame],
             "size": [width, height],
             "intrinsics": camera[0].tolist(),
+            "distortion": float(warps[frame, 0]),
+            "shutter": warps[frame, 1:].tolist(),
             "world_from_camera": camera[1].tolist(),
         }
 

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 import shapely
 
-from neuralplane.base.geometry import distort, plane_axes, resize_intrinsics, unit
+from neuralplane.base.geometry import plane_axes, resize_intrinsics, unit
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.reconstruction import Reconstruction
 from neuralplane.plane_map.model import PlaneMap
@@ -186,9 +186,9 @@ def _paint(plane: Plane, grid: _Grid, run: Reconstruction, photo: Callable[[int,
         focal = cameras.intrinsics[view, 0, 0] * run.views.cameras.size[0] / cameras.size[0]
         pixels_per_texel = focal * cell_m / step / z.flat[weight.argmax()]
         image = photo(view, int(np.log2(pixels_per_texel).clip(0, 4)))
-        bent = distort(np.dstack([x, y]), float(cameras.distortion))
+        flat = np.dstack([x, y])
         intrinsics = resize_intrinsics(cameras.intrinsics[view], cameras.size, (image.shape[1], image.shape[0]))
-        u, v = _pixels(bent[..., 0], bent[..., 1], intrinsics)
+        u, v = _pixels(flat[..., 0], flat[..., 1], intrinsics)
         sampled = cv2.remap(image, _enlarged(u, step), _enlarged(v, step), cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         share = _enlarged(weight / total[window].clip(1e-30), step)
         texels = tuple(slice(step * x.start, step * x.stop) for x in window)

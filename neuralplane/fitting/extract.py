@@ -7,13 +7,14 @@ import numpy as np
 
 from neuralplane.base.config import MapConfig
 from neuralplane.base.parallel import parallel_map
+from neuralplane.base.ransac import Patch
 from neuralplane.base.reconstruction import Reconstruction
 from neuralplane.fitting.corners import close_corners
 from neuralplane.fitting.extent import settle, split_apart
 from neuralplane.fitting.insets import split_insets
 from neuralplane.fitting.labelling import Evidence, gather_evidence, label_pixels, seen_areas, vote
 from neuralplane.fitting.outline import tidy, trace
-from neuralplane.fitting.patches import Patch, find_patches, merge
+from neuralplane.fitting.patches import find_patches, merge
 from neuralplane.fitting.points import surface_points
 from neuralplane.fitting.refit import MatchedPixels, lift_matches, refit
 from neuralplane.fitting.sheets import Sheet, sheet_around, square

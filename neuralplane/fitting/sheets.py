@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from neuralplane.base.geometry import plane_axes, unit
-from neuralplane.fitting.patches import Patch
+from neuralplane.base.ransac import Patch
 
 CELL_M = 0.02
 BORDER = 8  # empty cells around a mask, into which it may grow

@@ -137,5 +137,5 @@ def export_run(
     for file, data in contents.items():
         write_atomically(file, data)
     if folder:
-        write_frames(plane_map, saved().reconstruction.refined_path(), folder)
+        write_frames(plane_map, saved().reconstruction.refined_path(), saved().reconstruction.warps(), folder)
     return Exported(plane_map, [*contents, *per_frame], notes)

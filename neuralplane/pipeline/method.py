@@ -7,9 +7,11 @@ import torch
 
 from neuralplane.base.capture import Capture
 from neuralplane.base.config import Config
+from neuralplane.base.progress import report
 from neuralplane.base.reconstruction import Prepared, Reconstruction
 from neuralplane.base.records import ImagePriors, Parts, Views
-from neuralplane.cameras.find import find_keypoints
+from neuralplane.cameras.correction import corrected, straighten
+from neuralplane.cameras.find import find_keypoints, find_matches
 from neuralplane.capture.views import choose_views, read_sensor_depth
 from neuralplane.field.hash_grid import import_tinycudann
 from neuralplane.field.train import fit_field
@@ -38,13 +40,21 @@ def prepare(capture: Capture, config: Config, store: Store, device: torch.device
     """All that comes before the field, which nerfstudio trains in a loop of its own."""
     if config.field.enabled and config.field.tinycudann:
         import_tinycudann(device)  # refused now, not after the slow stages
-    path, use_depth = capture.camera_path(), config.dense.use_depth
+    given, use_depth = capture.given_path(), config.dense.use_depth
     views = store.run("views", choose_views, capture, config.capture)
     sensor = read_sensor_depth(capture, views) if use_depth else None
-    poses = path.world_from_camera
-    keypoints = store.run("keypoints", find_keypoints, views, poses, config.keypoints, capture.recovered, use_depth)
-    priors, parts = _front_end(views, config, store, device)
-    views = replace(views, cameras=keypoints.cameras)
+    matches = store.run("matches", find_matches, views, given.poses, config.keypoints, use_depth)
+    priors, parts = _predict(views, config, store, device)
+    refine = config.keypoints.refine_poses and not use_depth
+    keypoints = store.run("keypoints", find_keypoints, views, matches, priors, given, refine)
+    views, priors = corrected(views, priors, keypoints)
+    for note in views.notes:
+        report(f"note: {note}")
+    parts = (
+        Parts(straighten(parts.labels, keypoints))
+        if parts
+        else store.run("masks", find_parts, views, priors, config.sam, device)
+    )
     supplied = bool(config.normals.source)
     stereo = store.run("depth", estimate_depth, views, priors, keypoints, sensor, config.dense, supplied)
     up = refine_up(priors.up, stereo.normals.directions)
@@ -53,15 +63,14 @@ def prepare(capture: Capture, config: Config, store: Store, device: torch.device
         scale = estimate_scale(views.cameras, stereo, up)
         views, stereo = views.scaled(scale), replace(stereo, depth=stereo.depth.scaled(scale))
     primitives = store.run("primitives", find_primitives, views, stereo, parts, config.primitives, seed)
-    return Prepared(path, views, stereo, parts, primitives, up, np.array(measured))
+    return Prepared(capture.camera_path(), views, stereo, parts, primitives, up, np.array(measured))
 
 
-def _front_end(views: Views, config: Config, store: Store, device: torch.device) -> tuple[ImagePriors, Parts]:
-    """Normals and masks. No later stage knows which networks made them."""
+def _predict(views: Views, config: Config, store: Store, device: torch.device) -> tuple[ImagePriors, Parts | None]:
+    """Normals and labels and, from PlaneRecNet, masks. No later stage knows which networks made them."""
     if config.planerecnet.enabled:
         from neuralplane.planerecnet.front_end import predict_priors_and_parts
 
         both = store.run("planerecnet", predict_priors_and_parts, views, config.normals, config.planerecnet, device)
         return both.priors, both.parts
-    priors = store.run("normals", predict_priors, views, config.normals, device)
-    return priors, store.run("masks", find_parts, views, priors, config.sam, device)
+    return store.run("normals", predict_priors, views, config.normals, device), None

@@ -8,12 +8,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from neuralplane import __version__
 from neuralplane.base.capture import Capture
 from neuralplane.base.config import Config
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.files import write_atomically
 from neuralplane.base.progress import report, showing_progress
+from neuralplane.base.version import __version__
 from neuralplane.capture import find_capture
 from neuralplane.pipeline.device import choose_device
 from neuralplane.pipeline.store import Store, claim
@@ -52,7 +52,7 @@ def peak_memory_mb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
-def open_capture(source: Capture | str | Path, store: Store, overwrite: bool) -> Capture:
+def open_capture(source: Capture | str | Path, config: Config, store: Store, device: str, overwrite: bool) -> Capture:
     """Claim the store's folder for this capture, and read it."""
     out = store.folder
     path = source.source if isinstance(source, Capture) else Path(source)
@@ -62,7 +62,7 @@ def open_capture(source: Capture | str | Path, store: Store, overwrite: bool) ->
         found = source if isinstance(source, Capture) else find_capture(source)
         if out:  # before structure from motion, which takes minutes and saves its cameras there
             claim(out, found.fingerprint, overwrite)
-        capture = found if isinstance(found, Capture) else found.read(out)
+        capture = found if isinstance(found, Capture) else found.read(out, config.normals.backbone, device)
     for note in capture.notes:
         report(f"note: {note}")
     return capture
@@ -88,13 +88,14 @@ def finish_run(
     from neuralplane.report import write_report
 
     views = reconstruction.views
+    notes = [*capture.notes, *views.notes.tolist()]
     dropped = [f"{frame.name}: {frame.reason}" for frame in capture.dropped] + views.broken.tolist()
     if store.folder:
         with store.timing("results"):
             plane_map.save(store.folder)
             save_reconstruction(store.folder, reconstruction, config.map, seed)
             title = room_name(capture.source or store.folder)
-            write_report(store.folder / "report.html", plane_map, reconstruction, title, [*capture.notes, *dropped])
+            write_report(store.folder / "report.html", plane_map, reconstruction, title, [*notes, *dropped])
     run = Run(
         version=__version__,
         settings=config,
@@ -104,7 +105,7 @@ def finish_run(
         frames=len(capture.frames),
         keyframes=len(views.names),
         dropped=dropped,
-        notes=list(capture.notes),
+        notes=notes,
         seconds={name: round(seconds, 2) for name, seconds in store.seconds.items()},
         total_seconds=round(time.perf_counter() - store.opened, 2),
         reused=store.reused,
@@ -121,7 +122,7 @@ def run_pipeline(
     if not 0 <= seed < 2**32:
         raise NeuralPlaneError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
     store, chosen = Store(out), choose_device(device)
-    capture = open_capture(source, store, overwrite)
+    capture = open_capture(source, config, store, str(chosen), overwrite)
     from neuralplane.pipeline.method import map_capture  # slow to import, so after the checks that answer at once
 
     plane_map, reconstruction = map_capture(capture, config, store, chosen, seed)

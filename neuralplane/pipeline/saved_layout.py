@@ -1,11 +1,14 @@
 """The arrays of reconstruction.npz. Their names are the file's own, so the records are free to change."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from neuralplane.base.geometry import resize_intrinsics
 from neuralplane.base.reconstruction import Reconstruction
+from neuralplane.cameras.correction import undistorted
 from neuralplane.pipeline.store import flatten, rebuild
 
 FORMAT_VERSION = 2  # rises when an array or its meaning changes, and `upgraded` then gains a step
@@ -21,9 +24,10 @@ LAYOUT = (
     ("keyframe_size", "views.cameras.image_size", "views.cameras.image_size"),
     ("keyframe_filled_sizes", "views.filled_size", "views.filled_size"),
     ("keyframe_intrinsics", "views.cameras.intrinsics", "dense.cameras.intrinsics"),
-    ("keyframe_distortion", "views.cameras.distortion", "dense.cameras.distortion"),
+    ("keyframe_warps", "views.warps", "dense.cameras.distortion"),
     ("keyframe_poses", "views.cameras.world_from_camera", "dense.cameras.world_from_camera"),
     ("unreadable", "views.broken", "views.broken"),
+    ("camera_notes", "views.notes", ""),
     ("origin", "views.origin", "views.origin"),
     ("metres_per_unit", "views.scale", "metres_per_unit"),
     ("scale_is_measured", "measured", "measured"),
@@ -57,11 +61,18 @@ def to_arrays(reconstruction: Reconstruction) -> dict[str, np.ndarray]:
 def upgraded(arrays: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
     if arrays["format_version"] > 1:
         return arrays
-    renamed = {name: arrays[old] for name, _, old in LAYOUT}
+    renamed = {name: arrays[old] for name, _, old in LAYOUT if old}
     sizes = arrays["dense.cameras.image_size"], arrays["views.cameras.image_size"]  # of the maps and of the images
-    return renamed | {"keyframe_intrinsics": resize_intrinsics(renamed["keyframe_intrinsics"], *map(tuple, sizes))}
+    return renamed | {
+        "keyframe_intrinsics": resize_intrinsics(renamed["keyframe_intrinsics"], *map(tuple, sizes)),
+        "keyframe_warps": np.tile([renamed["keyframe_warps"], 0, 0, 0], (len(renamed["keyframe_names"]), 1)),
+        "camera_notes": np.zeros(0, str),
+    }
 
 
 def from_arrays(arrays: Mapping[str, np.ndarray], images: np.ndarray) -> Reconstruction:
     current = upgraded(arrays)
-    return rebuild(Reconstruction, {"views.images": images} | {field: current[name] for name, field, _ in LAYOUT})
+    run = rebuild(Reconstruction, {"views.images": images} | {field: current[name] for name, field, _ in LAYOUT})
+    if arrays["format_version"] == 1:  # it kept the images as the lens bent them
+        images = undistorted(images, run.views.cameras, run.views.warps, cv2.INTER_CUBIC)
+    return replace(run, views=replace(run.views, images=images))

@@ -14,11 +14,14 @@ from neuralplane.planerecnet.checkpoints import load_network
 from neuralplane.planerecnet.network import Size
 from neuralplane.planerecnet.predictor import Prediction, Predictor
 from neuralplane.priors.backbone import Backbone
+from neuralplane.priors.labels import load_label_head, surest_labels
+from neuralplane.priors.network import patch_grid
 from neuralplane.priors.orientation import find_up
 
 WINDOW_SHARE = 1 / 14  # of the image's side, for the normals of the depth
 PLANE_ERROR, CLUTTER_ERROR = 0.1, 0.4  # radians
 SAME_PLANE_COS = np.cos(np.radians(15))
+LABEL_PATCHES = 200
 
 
 def _normals_of_depth(prediction: Prediction, depth: np.ndarray, labels: np.ndarray, rays: np.ndarray) -> np.ndarray:
@@ -61,7 +64,8 @@ def predict_priors_and_parts(
     views: Views, normals: NormalsConfig, config: PlaneRecNetConfig, device: torch.device
 ) -> PriorsAndParts:
     predictor = Predictor(load_network(config.weights), device, backbone=normals.backbone)
-    up = find_up(views, predictor.encoder.frozen or Backbone(normals.backbone).to(device))
+    backbone, label_head = predictor.encoder.frozen or Backbone(normals.backbone).to(device), load_label_head(device)
+    up, labels = find_up(views, backbone), np.zeros(views.valid.shape, np.uint8)
     turns, maps = quarter_turns(views.cameras, up), np.zeros((*views.valid.shape, 6), np.float16)
 
     def predict(view: int) -> None:
@@ -69,7 +73,12 @@ def predict_priors_and_parts(
         filled[..., :3] = filled[..., :3] @ turned_from_camera(turns[view])
         padding = [(0, whole - part) for whole, part in zip(maps.shape[1:], filled.shape, strict=True)]
         maps[view] = np.pad(filled, padding, mode="edge")
+        upright = np.ascontiguousarray(np.rot90(views.images[view], turns[view]))
+        features = backbone(upright[None], patch_grid((upright.shape[1], upright.shape[0]), LABEL_PATCHES))
+        labels[view] = surest_labels(
+            label_head(features)[0].rot90(-turns[view], (1, 2)).cpu().numpy(), views.cameras.shrunk().size
+        )
 
     network_map(predict, range(len(maps)), "PlaneRecNet")
     parts = Parts(maps[..., 5].astype(np.int16) * views.valid)
-    return PriorsAndParts(ImagePriors(maps[..., :3], maps[..., 3], maps[..., 4], up), parts)
+    return PriorsAndParts(ImagePriors(maps[..., :3], maps[..., 3], maps[..., 4], labels, up), parts)

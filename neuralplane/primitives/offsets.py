@@ -5,8 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from neuralplane.base.geometry import closeness, fit_plane, unit
-from neuralplane.primitives.segments import weighted_mode
+from neuralplane.base.geometry import closeness, fit_plane, unit, weighted_mode
 
 
 class Maps(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from neuralplane.base.geometry import unit
+from neuralplane.base.geometry import unit, weighted_mode
 
 CLUSTERS = 10
 MERGE_COS = 0.97
@@ -46,17 +46,6 @@ def _pieces(mask: np.ndarray, top: int, left: int, min_pixels: float) -> Iterato
         if piece and area >= min_pixels:
             box = np.s_[top + y : top + y + height, left + x : left + x + width]
             yield Segment(box, labels[y : y + height, x : x + width] == piece)
-
-
-def weighted_mode(values: np.ndarray, weights: np.ndarray, tolerance: float) -> float:
-    """The mean of the heaviest run of values that lie within `tolerance` of its middle."""
-    order = np.argsort(values)
-    values, weights = values[order], weights[order]
-    total = np.concatenate([[0], weights.cumsum()])
-    ends = np.searchsorted(values, values + 2 * tolerance, side="right")
-    first = int((total[ends] - total[:-1]).argmax())
-    run = np.s_[first : ends[first]]
-    return float(values[run] @ weights[run] / weights[run].sum())
 
 
 def find_segments(

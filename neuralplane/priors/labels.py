@@ -5,6 +5,8 @@ The shipped weights were trained by `scripts/training/labels.py` on NYU Depth V2
 
 from pathlib import Path
 
+import cv2
+import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -51,3 +53,8 @@ def load_label_head(device: torch.device | str = "cpu", weights: Path = LABEL_WE
     head = LabelHead()
     head.load_state_dict(load_file(weights))
     return head.to(device).eval().requires_grad_(False)
+
+
+def surest_labels(logits: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """The label of each pixel of a map of this size, from one image's logits (len(Label), rows, columns)."""
+    return cv2.resize(np.ascontiguousarray(logits.transpose(1, 2, 0)), size).argmax(axis=2).astype(np.uint8)

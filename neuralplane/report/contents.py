@@ -73,7 +73,8 @@ def describe_run(plane_map: PlaneMap, reconstruction: Reconstruction, notes: Seq
         frame = show_frame(views, cameras, view, turns[view], FRAME_PIXELS)
         return describe_layers(frame, plane_map, reconstruction, page_from_world)
 
-    textures, path = plane_textures(plane_map, reconstruction, TEXELS), reconstruction.path.world_from_camera[:, :3, 3]
+    textures = plane_textures(plane_map, reconstruction, TEXELS)
+    path = reconstruction.refined_path().world_from_camera[:, :3, 3]
     return {
         "estimated": plane_map.scale_source == "estimated",
         "notices": _notices(plane_map),

@@ -6,7 +6,7 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from neuralplane import __version__
+from neuralplane.base.version import __version__
 from neuralplane.report.embedding import data_url
 from neuralplane.report.three_js import three_js_source
 

@@ -9,12 +9,13 @@ from neuralplane.cameras.directions import measured_directions, predicted_direct
 from neuralplane.cameras.edges import find_edges
 from neuralplane.stereo.borrow import borrow
 from neuralplane.stereo.integrate import expected_slopes, integrate
-from neuralplane.stereo.matches import NARROW, WIDE, keypoint_depths, match_densely, measured_normals
+from neuralplane.stereo.matches import NARROW, WIDE, match_densely, measured_normals, overruled
 from neuralplane.stereo.normal_check import check_axes
 from neuralplane.stereo.partners import depth_noise
 from neuralplane.stereo.sensor import sensor_view
 
 TYPICAL_DEPTH_M = 2.0
+POINT_WEIGHT, PLANE_WEIGHT = 0.5, 0.15  # against a sure match
 MIN_MATCHED = 0.002  # share of all pixels
 SENSOR_NORMAL_ERROR = 0.03
 
@@ -100,11 +101,15 @@ def depth_from_colour(views: Views, priors: ImagePriors, keypoints: Keypoints, c
     predicted = _normals_world(priors, cameras)
     directions = first_guess = _predicted_directions(predicted, doubt) if config.directions else np.zeros((0, 3))
     normals, trust = _snap_all(predicted, doubt, directions)
-    matched = keypoint_depths(keypoints, views.valid.shape)
+    matched = keypoints.depth
     weight = (matched > 0).astype(np.float32)
 
     def fill() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         found, faith = _borrow_all(cameras, matched, weight, normals, colours) if config.borrow else (matched, weight)
+        # Where the sweep has no match, as on a bare wall or in a pan, the solver's points and planes give the depth.
+        for solved, own_weight in (keypoints.depth, POINT_WEIGHT), (keypoints.plane_depth, PLANE_WEIGHT):
+            lacking = (solved > 0) & (faith == 0)
+            found, faith = np.where(lacking, solved, found), np.where(lacking, np.float32(own_weight), faith)
         return found, faith, _fill(colours, priors, cameras, normals, trust, found, faith)
 
     filled = fill()[2]
@@ -113,7 +118,10 @@ def depth_from_colour(views: Views, priors: ImagePriors, keypoints: Keypoints, c
         matched, weight = match_densely(views, filled, search, config.partners)
         if edges is not None:
             directions = _directions(edges, priors, cameras, matched, weight, first_guess)
-            normals, trust = _snap_all(predicted, doubt, directions)
+            each = zip(range(len(cameras)), predicted, matched, weight, strict=True)
+            normals, trust = _snap_all(
+                np.stack(parallel_map(lambda x: overruled(cameras, *x), each)), doubt, directions
+            )
         found, faith, filled = fill()
     noise = np.array(depth_noise(cameras, matched))
     measured = (weight > 0).mean() > MIN_MATCHED  # or else every depth would be the network's guess
@@ -146,7 +154,7 @@ def check_normals(
     """Raise if the normals contradict depths that were measured without their help."""
     cameras = views.cameras.shrunk()
     if sensor is None:
-        levels = _levels(priors.log_depth, keypoint_depths(keypoints, views.valid.shape))
+        levels = _levels(priors.log_depth, keypoints.depth)
         guess = np.exp(priors.log_depth + levels[:, None, None])
         depth, weight = match_densely(views, guess, WIDE, min(config.partners, 4))
     else:

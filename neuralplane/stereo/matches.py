@@ -6,10 +6,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from neuralplane.base.geometry import dot, unit
 from neuralplane.base.normals import fit_normals
 from neuralplane.base.parallel import parallel_map
-from neuralplane.base.records import MAP_STRIDE, Cameras, Keypoints, Views
-from neuralplane.cameras.triangulation import points_in_cameras
+from neuralplane.base.records import Cameras, Views
 from neuralplane.stereo.partners import choose_partners, disagreement, visibility
 from neuralplane.stereo.sweep import matching_image, sweep
 
@@ -21,16 +21,9 @@ class Search(NamedTuple):
 
 WIDE = Search(2, np.linspace(-0.8, 0.8, 64))
 NARROW = Search(1, np.linspace(-0.3, 0.3, 40))
+OVERRULED_COS = np.cos(np.radians(20))
 AGREEMENT = 0.02  # share of the depth
 LEAST_LEAD, FULL_LEAD = 0.003, 0.06  # at which a match starts to count, and is fully trusted
-
-
-def keypoint_depths(keypoints: Keypoints, shape: tuple[int, ...]) -> np.ndarray:
-    cameras, view = keypoints.cameras, keypoints.view
-    u, v = ((keypoints.pixel + 0.5).clip(0, cameras.image_size - 1) // MAP_STRIDE).astype(int).T
-    depth = np.zeros(shape, np.float32)
-    depth[view, v, u] = points_in_cameras(keypoints)[:, 2]
-    return depth
 
 
 def match_densely(views: Views, guess: np.ndarray, search: Search, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -42,7 +35,7 @@ def match_densely(views: Views, guess: np.ndarray, search: Search, count: int) -
 
     @lru_cache(64)  # partners are mostly near in time, and all the images at once would be large
     def grey(view: int) -> np.ndarray:
-        return matching_image(views.images[view], cameras.intrinsics[view], float(cameras.distortion), search.shrink)
+        return matching_image(views.images[view], search.shrink)
 
     def match(view: int) -> None:
         trust = {other: visibility(small, guess, view, other) for other in partners[view][:count]}
@@ -60,6 +53,20 @@ def match_densely(views: Views, guess: np.ndarray, search: Search, count: int) -
     parallel_map(match, everyone, "dense matches")
     parallel_map(confirm, everyone)
     return depth * (weight > 0), weight
+
+
+def overruled(
+    cameras: Cameras, view: int, predicted: np.ndarray, matched: np.ndarray, weight: np.ndarray
+) -> np.ndarray:
+    """One view's world normals, with the matches' own wherever a flat region of them plainly faces another way."""
+    window = max(cameras.size) // 10 | 1
+    normals, residual, span = fit_normals(matched, weight, cameras.rays(view), window)
+    normals = (normals @ cameras.rotations[view].T).astype(np.float32)
+    around = unit(cv2.blur(predicted, (window, window)))  # a window across a corner measures the mean of its sides
+    other = np.maximum(dot(normals, predicted), dot(normals, around)) < OVERRULED_COS
+    other &= (span > 0.7) & (residual < 0.012 * span)
+    wide = cv2.morphologyEx(other.view(np.uint8), cv2.MORPH_OPEN, np.ones((window // 2 | 1,) * 2, np.uint8))
+    return np.where(wide[..., None], normals, predicted)
 
 
 def measured_normals(cameras: Cameras, matched: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -25,17 +25,8 @@ class Matches(NamedTuple):
     distinctness: np.ndarray  # (h, w) how much better that depth fits than any a few percent away
 
 
-def matching_image(image: np.ndarray, intrinsics: np.ndarray, distortion: float, shrink: int) -> np.ndarray:
+def matching_image(image: np.ndarray, shrink: int) -> np.ndarray:
     grey = cv2.cvtColor(image.astype(f32), cv2.COLOR_RGB2GRAY)
-    if distortion:
-        lens = intrinsics, np.array([distortion, 0, 0, 0]), np.eye(3), intrinsics * [[1, 0, 1], [0, 1, 1], [0, 0, 1]]
-        grey = cv2.remap(
-            grey,
-            *cv2.initUndistortRectifyMap(*lens, grey.shape[::-1], cv2.CV_32FC1),
-            cv2.INTER_CUBIC,
-            None,
-            cv2.BORDER_REPLICATE,
-        ).clip(0, 255)
     grey = cv2.resize(grey, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
     return cv2.GaussianBlur(grey, (3, 3), 0.7 / shrink**0.5)
 

@@ -12,6 +12,7 @@ cases:
   ROOM:large                 as 5,000 frames of 1920 × 1440
   casual:SEED                a generated room, filmed with a few steps and a turn on the spot
   casual:SEED:images         the same without its poses
+  phone:SEED[:images]        the same with a phone's camera and tracker, and quick pans
   corridor, office-floor     real walks without poses
   generated:SCENE            showcase, orbit, or a room's seed
 

@@ -17,6 +17,7 @@ from table import print_table
 from neuralplane import Config, read_capture
 from neuralplane.base.reconstruction import Prepared
 from neuralplane.base.records import DenseDepth, ImagePriors, Keypoints, Parts, Stereo, Views
+from neuralplane.cameras.correction import corrected
 from neuralplane.capture.views import read_sensor_depth
 from neuralplane.field.train import fit_field
 from neuralplane.fitting.extract import draw_map
@@ -51,6 +52,7 @@ def with_truths(room: str, run: Path, config: Config, seed: int) -> dict[str, Pr
 
     normals = (true.normals.world.reshape(len(known), -1, 3) @ given.cameras.rotations).reshape(*known.shape, 3)
     priors = replace(priors, normals_camera=normals.astype(np.float16), normal_error=true.normals.doubt)
+    priors = corrected(given, priors, keypoints)[1]
     depth = DenseDepth(**{name: np.where(known, values, own[name]) for name, values in vars(true.depth).items()})
     return {
         "normals": replace(ready, stereo=depth_from_colour(ready.views, priors, keypoints, config.dense)),

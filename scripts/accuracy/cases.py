@@ -57,6 +57,15 @@ def casual(seed: str, posed: bool, runs: Runs) -> Row:
     return runs.reconstruct(name, room) | score(runs.folder / name / "planes.ply", room)
 
 
+def phone(seed: str, posed: bool, runs: Runs) -> Row:
+    """Its tracker drifts, so the map is aligned."""
+    name = f"phone-{seed}"
+    room = runs.input(name, partial(generated.write_phone_room, int(seed)))
+    if not posed:
+        return _from_images(f"{name}-images", room / "color", room / "depth", runs)
+    return runs.reconstruct(name, room) | score(runs.folder / name / "planes.ply", room, True)
+
+
 def corridor(runs: Runs) -> Row:
     return _from_images("corridor", shared() / "captures/corridor/rgb", shared() / "captures/corridor/depth", runs)
 
@@ -117,6 +126,10 @@ def find_case(name: str) -> Case:
             return Case("casual rooms", partial(casual, seed, True))
         case ["casual", seed, "images"] if seed.isdecimal():
             return Case("casual rooms from images", partial(casual, seed, False))
+        case ["phone", seed] if seed.isdecimal():
+            return Case("phone videos", partial(phone, seed, True))
+        case ["phone", seed, "images"] if seed.isdecimal():
+            return Case("phone videos from images", partial(phone, seed, False))
         case ["corridor"]:
             return Case(name, corridor)
         case ["office-floor"]:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,17 +39,30 @@ def scene_and_poses(name: str) -> tuple[synthetic.Scene, np.ndarray]:
     return scene, synthetic.walk(scene, 48)
 
 
+def write_room(scene: synthetic.Scene, capture: neuralplane.Capture, folder: Path) -> None:
+    """As a benchmark room."""
+    synthetic.write_scannet(capture, folder)
+    (folder / "reference").mkdir()
+    (folder / "reference/planes.ply").write_bytes(synthetic.true_mesh(scene, capture).to_ply())
+    np.savez(folder / "reference/seen.npz", seen=np.ones((1, 1, 1), bool), origin=[-1e3] * 3, voxel=2e3)  # all
+
+
+def write_phone_room(seed: int, folder: Path) -> None:
+    """Five seconds of casual video. Even seeds have mirrors, a view through the windows and a passer-by."""
+    busy = seed % 2 == 0
+    scene = synthetic.generate_room(seed, mirrors=busy, window_view=busy)
+    poses, passer_by = synthetic.casual_walk(scene, 150, seed), range(15, 60) if busy else None
+    write_room(
+        scene, synthetic.render_capture(scene, poses, (640, 480), camera=synthetic.PHONE, passer_by=passer_by), folder
+    )
+
+
 def finish(name: str, runs: Runs) -> Finished:
     scene, poses = scene_and_poses(name)
     capture, name = synthetic.render_capture(scene, poses), f"generated-{name}"
-
-    def write(folder: Path) -> None:
-        synthetic.write_scannet(capture, folder)
-        (folder / "reference").mkdir()
-        (folder / "reference/planes.ply").write_bytes(synthetic.true_mesh(scene, capture).to_ply())
-        np.savez(folder / "reference/seen.npz", seen=np.ones((1, 1, 1), bool), origin=[-1e3] * 3, voxel=2e3)  # all
-
-    room = runs.input(f"{name}-{capture.fingerprint[:8]}", write)  # a changed generator gives a new input
+    room = runs.input(
+        f"{name}-{capture.fingerprint[:8]}", partial(write_room, scene, capture)
+    )  # new with the generator
     return Finished(scene, room, runs.folder / name, runs.reconstruct(name, room, "--overwrite"))
 
 

@@ -1,4 +1,4 @@
-"""What can be held without nerfstudio. scripts/check_nerfstudio.py runs the real thing."""
+"""What can be held without nerfstudio. `python scripts/accuracy nerfstudio` runs the real thing."""
 
 import importlib.util
 import os

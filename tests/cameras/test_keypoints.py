@@ -1,82 +1,166 @@
+"""Cameras solved for a generated room whose given ones are spoilt, against those that took the pictures."""
+
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
+from scipy.stats import median_abs_deviation
 
 from neuralplane import synthetic
-from neuralplane.base.config import CaptureConfig, KeypointsConfig
+from neuralplane.base.config import CaptureConfig, KeypointsConfig, NormalsConfig
 from neuralplane.base.errors import NeuralPlaneError
-from neuralplane.base.geometry import project, transform
-from neuralplane.cameras.edges import Edges
-from neuralplane.cameras.find import find_keypoints, refine, spot_check
-from neuralplane.cameras.matching import extract_features, match_views
-from neuralplane.cameras.pose_check import OPENGL_AXES, check_poses
-from neuralplane.cameras.squareness import square_frame
-from neuralplane.cameras.triangulation import triangulate
+from neuralplane.base.labels import Label
+from neuralplane.base.records import GivenPath
+from neuralplane.cameras.correction import corrected
+from neuralplane.cameras.directions import square_frame
+from neuralplane.cameras.find import find_keypoints, find_matches
+from neuralplane.cameras.placement import find_spikes
+from neuralplane.cameras.pose_check import OPENGL_AXES
 from neuralplane.capture.views import choose_views
-from neuralplane.stereo.matches import keypoint_depths
+from neuralplane.priors.predict import predict_priors
 
 
 @pytest.fixture(scope="module")
-def matched(small_views):
-    features = extract_features(small_views, KeypointsConfig())
-    return features, match_views(features, small_views.cameras, KeypointsConfig())
+def matches(small_views):
+    return find_matches(small_views, small_views.cameras.world_from_camera, KeypointsConfig())
 
 
-def depth_error(keypoints, truth):
-    found = keypoint_depths(keypoints, truth.shape)
+@pytest.fixture(scope="module")
+def priors(small_views):
+    return predict_priors(small_views, NormalsConfig(patches=300), torch.device("cpu"))
+
+
+@pytest.fixture
+def solve(small_views, matches, priors):
+    def solved(poses=None, focal=1.0, blind=(), labels=None, refine=True):
+        true, valid = small_views.cameras, small_views.valid.copy()
+        poses, valid[list(blind)] = true.world_from_camera if poses is None else poses, False
+        cameras = replace(true, world_from_camera=poses, intrinsics=true.intrinsics @ np.diag([focal, focal, 1]))
+        own = priors if labels is None else replace(priors, labels=labels)
+        return find_keypoints(
+            replace(small_views, cameras=cameras, valid=valid),
+            matches,
+            own,
+            GivenPath(poses, small_views.frames, np.array(True)),
+            refine,
+        )
+
+    return solved
+
+
+def moved(views, frames, degrees, shift):
+    poses, turn = views.cameras.world_from_camera.copy(), Rotation.from_euler("z", degrees, degrees=True).as_matrix()
+    pivot = poses[frames, :3, 3].reshape(-1, 3)[0].copy()
+    poses[frames, :3, :3], poses[frames, :3, 3] = (
+        turn @ poses[frames, :3, :3],
+        (poses[frames, :3, 3] - pivot) @ turn.T + pivot + shift,
+    )
+    return poses
+
+
+def assert_true(found, views, metres=0.055, degrees=1.2):
+    """Sixteen small views on an arc hold its shape loosely: without exact poses its ends are up to 4.7 cm off."""
+    assert np.linalg.norm(found.cameras.centres - views.cameras.centres[found.kept], axis=1).max() < metres
+    turns = Rotation.from_matrix(found.cameras.rotations @ views.cameras.rotations[found.kept].mT)
+    assert np.degrees(turns.magnitude()).max() < degrees
+
+
+def depth_error(found, truth):
     return np.median(np.abs(found[found > 0] / truth[found > 0] - 1))
 
 
-def test_points_lie_on_the_true_surfaces_and_exact_poses_are_left_alone(matched, small_views, small_depth):
-    keypoints = refine(*matched, small_views.cameras)
-    assert len(keypoints.points_world) > 300 and depth_error(keypoints, small_depth) < 0.02
-    np.testing.assert_array_equal(keypoints.cameras.world_from_camera, small_views.cameras.world_from_camera)
+def test_exact_cameras_stay_and_points_and_planes_lie_on_the_true_surfaces(solve, small_views, small_depth):
+    found = solve()
+    assert_true(found, small_views, 0.01, 0.15)
+    assert not len(found.notes) and np.abs(found.warps).max() < 0.005
+    assert np.count_nonzero(found.depth) > 1500 and depth_error(found.depth, small_depth) < 0.015
+    assert (found.plane_depth > 0).mean() > 0.15 and depth_error(found.plane_depth, small_depth) < 0.01
 
 
-def test_refinement_takes_back_noise_in_the_poses(matched, small_views, small_depth):
+def test_without_refinement_the_cameras_are_untouched(solve, small_views, small_depth):
+    found = solve(refine=False)
+    assert found.cameras.world_from_camera is small_views.cameras.world_from_camera and not found.warps.any()
+    assert depth_error(found.depth, small_depth) < 0.02
+
+
+def test_noise_in_the_poses_is_taken_back(solve, small_views, small_depth):
     rng, poses = np.random.default_rng(0), small_views.cameras.world_from_camera.copy()
     poses[:, :3, :3] = poses[:, :3, :3] @ Rotation.from_rotvec(rng.normal(0, 0.006, (len(poses), 3))).as_matrix()
     poses[:, :3, 3] += rng.normal(0, 0.01, (len(poses), 3))
-    shaken = replace(small_views.cameras, world_from_camera=poses)
-    before, after = triangulate(*matched, shaken, 8), refine(*matched, shaken)
-    assert depth_error(after, small_depth) < 0.6 * depth_error(before, small_depth)
-    assert np.abs(after.cameras.centres - small_views.cameras.centres).max() < 0.04
+    found, given = solve(poses), solve(poses, refine=False)
+    ratios = [x.depth[x.depth > 0] / small_depth[x.depth > 0] for x in (found, given)]
+    assert median_abs_deviation(ratios[0]) < 0.6 * median_abs_deviation(ratios[1])
+    assert np.median(ratios[0]) == pytest.approx(1, abs=0.02)
+    assert_true(found, small_views)
 
 
-def edges_along_the_axes(cameras, count=1500):
-    rng = np.random.default_rng(0)
-    view, ends = rng.integers(len(cameras), size=count), []
-    for number in view:
-        intrinsics, pose = cameras.intrinsics[number], cameras.world_from_camera[number]
-        middle = transform(pose, 3 * np.linalg.solve(intrinsics, [*rng.uniform(0, cameras.size), 1]))
-        ends.append(project(intrinsics, pose, middle + np.outer([-0.4, 0.4], np.eye(3)[rng.integers(3)]))[0])
-    return Edges(view, np.array(ends) + rng.normal(0, 0.1, (count, 2, 2)))
+@pytest.mark.parametrize(("degrees", "shift"), [(3, [0.25, 0, 0]), (40, [-0.6, 0.9, 0.2])])
+def test_a_jump_is_closed_and_named_and_the_bulk_of_the_path_sets_the_frame(solve, small_views, degrees, shift):
+    found = solve(moved(small_views, np.s_[11:], degrees, shift))
+    assert_true(found, small_views)
+    assert len(found.notes) == 1 and "jump" in found.notes[0] and "between 10 and 11;" in found.notes[0]
 
 
-def test_recovered_cameras_lose_their_drift_and_their_wrong_focal_length(matched, small_views):
-    true = small_views.cameras
-    poses, intrinsics = true.world_from_camera.copy(), true.intrinsics.copy()
-    drift = Rotation.from_rotvec(np.outer(np.linspace(-1.5, 1.5, len(true)), [0, 0, 1]), degrees=True).as_matrix()
-    poses[:, :3] = drift @ poses[:, :3]
-    intrinsics[:, :2, :2] *= 0.98
-    given = replace(true, world_from_camera=poses, intrinsics=intrinsics)
-    found = refine(*matched, given, edges_along_the_axes(true)).cameras
-    turns = Rotation.from_matrix(found.rotations @ true.rotations.mT)
-    assert np.degrees(np.median((turns * turns.mean().inv()).magnitude())) < 0.15  # matches alone leave 0.4
-    assert found.intrinsics[0, 0, 0] == pytest.approx(true.intrinsics[0, 0, 0], rel=0.004)
+def test_a_gap_that_no_image_contradicts_stays_as_given(solve, small_views):
+    poses = moved(small_views, np.s_[11:], 3, [0.25, 0, 0])
+    found = solve(poses, blind=range(11, len(poses)))
+    assert np.abs(found.cameras.centres - poses[:, :3, 3]).max() < 0.02 and not len(found.notes)
+
+
+def test_a_stray_pose_is_moved_back_or_else_dropped_and_either_is_named(solve, small_views, priors):
+    poses = moved(small_views, [4], 180, 0)
+    poses[12, :3, 3] += [2, 1, 0]
+    found = solve(poses, blind=[12])
+    assert_true(found, small_views)
+    assert [("of 4 " in x and "moved" in x, "of 12 " in x and "dropped" in x) for x in found.notes] == [(1, 0), (0, 1)]
+    views, own = corrected(small_views, priors, found)
+    assert views.names.tolist() == [str(x) for x in range(16) if x != 12]
+    assert np.abs(views.images[12].astype(int) - small_views.images[13]).mean() < 1.5 and len(own.labels) == 15
+
+
+def test_a_nominal_focal_length_is_corrected(solve, small_views):
+    found = solve(focal=1.08)
+    assert found.cameras.intrinsics[0, 0, 0] == pytest.approx(small_views.cameras.intrinsics[0, 0, 0], rel=0.007)
+    assert_true(found, small_views)
+
+
+def test_people_give_no_points(solve, priors):
+    labels = priors.labels.copy()
+    labels[:, :, :30] = Label.PERSON
+    found = solve(labels=labels)
+    assert not found.depth[:, :, :29].any() and found.depth[:, :, 30:].any()
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(seed=st.integers(0, 999), count=st.integers(40, 300))
+def test_spikes_are_the_frames_that_were_thrown_and_not_the_two_beside_a_jump(showcase, seed, count):
+    rng, poses = np.random.default_rng(seed), np.tile(np.eye(4), (count, 1, 1))
+    poses[:, :3, :3] = Rotation.from_rotvec(rng.normal(0, 0.02, (count, 3)).cumsum(axis=0)).as_matrix()
+    poses[:, :3, 3] = rng.normal(0.02, 0.02, (count, 3)).cumsum(axis=0)
+    poses[count // 2 :, 0, 3] += 3
+    thrown, flipped = rng.integers(0, count // 2 - 4), rng.integers(count // 2 + 4, count)
+    poses[thrown, 1, 3] += 2
+    poses[flipped] = poses[flipped] @ np.diag([-1, 1, -1, 1])
+    assert np.flatnonzero(find_spikes(poses)).tolist() == [thrown, flipped]
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_square_frame_is_found_among_stray_edges_and_not_in_them_alone(seed):
     rng = np.random.default_rng(seed)
-    frame, stray = Rotation.random(random_state=seed).as_matrix(), rng.normal(size=(600, 3))
-    along = np.cross(frame[rng.integers(3, size=900)], rng.normal(size=(900, 3)))
-    assert np.abs(square_frame(np.r_[along, stray[:300]]) @ frame.T).max(axis=1).min() > np.cos(np.radians(1))
-    assert square_frame(stray) is None
+    frame, stray = Rotation.random(random_state=seed).as_matrix(), 0.1 * rng.normal(size=(2000, 3))
+    along = np.cross(frame[rng.integers(3, size=900)], 0.1 * rng.normal(size=(900, 3)))
+    normals = Rotation.from_rotvec(rng.normal(0, 0.1, (900, 3))).apply(frame[rng.integers(3, size=900)])
+    found, borne_out = square_frame(np.r_[along, stray[:300]], normals, frame[2])
+    assert np.abs(found @ frame.T).max(axis=1).min() > np.cos(np.radians(0.5)) and borne_out.all()
+    assert found[2] @ frame[2] > 0.99 and np.linalg.det(found) == pytest.approx(1)
+    assert not square_frame(stray, normals, frame[2])[1].any()
 
 
+@pytest.mark.parametrize("sensor", [False, True])
 @pytest.mark.parametrize(
     ("misread", "message"),
     [
@@ -87,13 +171,11 @@ def test_a_square_frame_is_found_among_stray_edges_and_not_in_them_alone(seed):
         (lambda poses: np.random.default_rng(0).permutation(poses), "do not fit the images"),
     ],
 )
-def test_each_misreading_of_the_poses_is_named(matched, small_views, misread, message):
+def test_each_misreading_of_the_poses_is_named(small_views, misread, message, sensor):
     poses = misread(small_views.cameras.world_from_camera)
     views = replace(small_views, cameras=replace(small_views.cameras, world_from_camera=poses))
     with pytest.raises(NeuralPlaneError, match=message):
-        check_poses(*matched, views, poses)
-    with pytest.raises(NeuralPlaneError, match=message):
-        spot_check(views, poses, KeypointsConfig())
+        find_matches(views, poses, KeypointsConfig(), sensor)
 
 
 def test_a_camera_that_only_rotates_is_refused_though_its_tracker_drifts(showcase):
@@ -101,4 +183,4 @@ def test_a_camera_that_only_rotates_is_refused_though_its_tracker_drifts(showcas
     poses[:, :3, 3] = poses[0, :3, 3] + np.random.default_rng(0).normal(0, 0.001, (10, 3))
     views = choose_views(synthetic.render_capture(showcase, poses, size=(320, 240)), CaptureConfig())
     with pytest.raises(NeuralPlaneError, match="only rotates"):
-        find_keypoints(views, poses, KeypointsConfig())
+        find_matches(views, poses, KeypointsConfig())

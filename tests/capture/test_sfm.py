@@ -13,8 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.geometry import pixel_rays
-from neuralplane.cameras.sfm import mapping
-from neuralplane.cameras.sfm.pairs import choose_pairs
+from neuralplane.cameras.appearance import pairs_by_appearance
 from neuralplane.capture import find_capture, read_capture, recovery, thinning
 
 SIZE, FOCAL = (240, 180), 170
@@ -74,10 +73,17 @@ def test_the_cameras_are_saved_as_a_colmap_project_and_reused(filmed, monkeypatc
     assert [file.name for file in video.parent.iterdir()] == ["clip.mov"]
     assert [file.name for file in work.iterdir()] == ["colmap"]
     assert find_capture(video).fingerprint == capture.fingerprint
-    monkeypatch.delattr(recovery, "add_images")
+    monkeypatch.delattr(recovery, "reduce_frames")
     for again in read_capture(video, work), read_capture(work / "colmap"):
         for first, second in zip(capture.frames, again.frames, strict=True):
             np.testing.assert_array_equal(first.world_from_camera, second.world_from_camera)
+
+
+def test_colmap_opens_the_project_and_its_points_fit_its_cameras(filmed):
+    model = pycolmap.Reconstruction(filmed[2] / "colmap")
+    model.update_point_3d_errors()
+    assert model.num_reg_images() == 9 and model.num_points3D() > 200
+    assert model.compute_mean_reprojection_error() < 0.5
 
 
 def test_another_input_replaces_the_saved_cameras_and_gives_the_same_ones_every_time(filmed, tmp_path):
@@ -96,7 +102,7 @@ def test_an_interruption_keeps_the_earlier_cameras(filmed, tmp_path, monkeypatch
 
     video, images, work, capture = filmed
     copy = shutil.copytree(work, tmp_path / "work")
-    monkeypatch.setattr(recovery, "add_images", interrupt)
+    monkeypatch.setattr(recovery, "reduce_frames", interrupt)
     with pytest.raises(KeyboardInterrupt):
         read_capture(save_photos(tmp_path / "photos", images[:3]), copy)
     assert [file.name for file in copy.iterdir()] == ["colmap"]
@@ -143,15 +149,5 @@ def test_a_return_to_a_place_is_paired_with_the_first_visit():
     rng = np.random.default_rng(0)
     descriptors = list(rng.integers(0, 100, (40, 200, 128)).astype(np.uint8))
     descriptors[37] = np.concatenate([descriptors[4][:120], descriptors[37][:80]])
-    pairs = choose_pairs(descriptors, alike=1)
+    pairs = pairs_by_appearance(descriptors, alike=1)
     assert (4, 37) in pairs and len(pairs) <= 8 * 40
-
-
-@pytest.mark.parametrize(("images", "true_y", "expected_y"), [(50, 370, 370), (20, 370, 384), (50, 300, 384)])
-def test_a_principal_point_is_found_if_many_images_show_a_likely_one(images, true_y, expected_y):
-    pycolmap.set_random_seed(0)
-    options = pycolmap.SyntheticDatasetOptions(num_rigs=1, num_frames_per_rig=images, num_points3D=60)
-    options.camera_params = [900, 512, true_y, 0]
-    model = pycolmap.synthesize_dataset(options)
-    model.camera(1).principal_point_y = 384
-    assert mapping._with_principal_point(model).camera(1).principal_point_y == pytest.approx(expected_y, abs=0.5)

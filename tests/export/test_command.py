@@ -15,7 +15,7 @@ from neuralplane.base.config import MapConfig
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.cli import main
 from neuralplane.export.floor_plan import floor_plan
-from neuralplane.export.frames import file_names
+from neuralplane.export.frames import file_names, write_frames
 from neuralplane.fitting.extract import draw_map
 from neuralplane.pipeline.exporting import SUFFIXES, export_run
 from neuralplane.pipeline.saved import SAVED, load_reconstruction, save_reconstruction
@@ -144,6 +144,19 @@ def test_frames_between_keyframes_get_their_correction():
     refined = replace(run, path=path).refined_path()
     np.testing.assert_allclose(refined.world_from_camera, run.path.world_from_camera, atol=1e-9)
     np.testing.assert_allclose(refined.intrinsics, run.path.intrinsics, atol=1e-9)
+
+
+def test_frames_are_drawn_through_the_lens_that_the_solver_found(tmp_path, showcase):
+    path, warps = showcase_run().path, np.tile([-0.1, 0, 0, 0], (len(showcase_run().path.names), 1))
+    write_frames(showcase_map(), path, warps, tmp_path)
+    listed = json.loads((tmp_path / "frames.json").read_bytes())["frames"][0]
+    assert (listed["distortion"], listed["shutter"]) == (-0.1, [0, 0, 0])
+    pixels, pose = np.mgrid[:320:5, :240:5].reshape(2, -1).T, path.world_from_camera[0]
+    flat = cv2.undistortPoints(pixels[:, None].astype(float), path.intrinsics[0], np.array([-0.1, 0, 0, 0]))[:, 0]
+    truth = showcase.cast(pose[:3, 3], np.c_[flat, np.ones(len(flat))] @ pose[:3, :3].T)[1]
+    drawn = cv2.imread(str(tmp_path / "depth" / listed["file"]), -1)[pixels[:, 1], pixels[:, 0]] / 1000
+    rim = np.linalg.norm(flat, axis=1) > 0.6
+    assert (drawn > 0)[rim].mean() > 0.6 and np.median(np.abs(drawn - truth)[rim & (drawn > 0)]) < 0.005
 
 
 def test_frames_names_become_distinct_files_in_one_folder():

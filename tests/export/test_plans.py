@@ -63,12 +63,11 @@ def test_a_wall_runs_on_behind_a_wardrobe_but_not_across_a_doorway():
 
 
 @pytest.mark.parametrize("seed", [1, 5])  # an L-shaped room; one with a corner cut off and a wardrobe
-def test_generated_rooms_measure_as_built(seed, monkeypatch):
+def test_generated_rooms_measure_as_built(seed):
     scripts = Path(__file__).parents[2] / "scripts"
-    monkeypatch.syspath_prepend(scripts)
     scene = synthetic.generate_room(seed)
     plane_map = draw_map(ideal_run(scene, 48), MapConfig(), 0)
-    lengths = runpy.run_path(str(scripts / "check_dimensions.py"))["compare"](scene, plane_map)
+    lengths = runpy.run_path(str(scripts / "accuracy/dimensions.py"))["compare"](scene, plane_map)
     assert [x.found_m for x in lengths] == pytest.approx([x.true_m for x in lengths], abs=0.03)
     assert len(floor_plan(plane_map).walls) == len(lengths) - 1
 

@@ -82,7 +82,7 @@ def test_the_map_is_the_room(finished, truth, small_capture):
 def test_a_changed_setting_reruns_only_what_depends_on_it(scan, out):
     (out / "notes.txt").write_text("mine")
     assert run(scan, out, "--set", "field.parser=false") == 0
-    assert record(out)["reused"] == ["views", "keypoints", "normals", "masks", "depth", "primitives"]
+    assert record(out)["reused"] == ["views", "matches", "normals", "keypoints", "masks", "depth", "primitives"]
     assert run(scan, out, "--set", "field.parser=false", "--set", "map.min_area_m2=100") == 0
     assert "field" in record(out)["reused"] and neuralplane.PlaneMap.load(out).planes == ()
     assert (out / "notes.txt").read_text() == "mine"
@@ -93,7 +93,7 @@ def test_a_killed_run_resumes_to_the_same_map(scan, finished, tmp_path):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if line.startswith("normals"))
         process.kill()
-    (tmp_path / "stages/keypoints.npz").write_bytes(b"PK\x03\x04 damaged")
+    (tmp_path / "stages/matches.npz").write_bytes(b"PK\x03\x04 damaged")
     assert run(scan, tmp_path) == 0
     assert record(tmp_path)["reused"] == ["views", "normals"]
     assert (tmp_path / "planes.json").read_bytes() == (finished / "planes.json").read_bytes()

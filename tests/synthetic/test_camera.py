@@ -5,7 +5,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from neuralplane.base.errors import NeuralPlaneError
-from neuralplane.base.geometry import distort, pixel_rays, transform
+from neuralplane.base.geometry import pixel_rays, transform
+from neuralplane.base.optics import distort
 from neuralplane.synthetic import PHONE, Camera, casual_walk, render_capture, true_mesh, true_poses, walk, write_scannet
 from neuralplane.synthetic.optics import lens_rays
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from neuralplane.base.geometry import unit
 
-STEPS = (1, 2, 3, 5)
+STEPS = (1, 3)
 ONE_PASS, LOOPS = 20, 3  # images further apart than the first are from another pass; each tries so many of those
 WORDS = 32
 
 
-def choose_pairs(descriptors: Sequence[np.ndarray], alike: int) -> list[tuple[int, int]]:
+def pairs_by_appearance(descriptors: Sequence[np.ndarray], alike: int) -> set[tuple[int, int]]:
     """Each image with those STEPS later, the `alike` most similar of the rest, and some from other passes."""
     count = len(descriptors)
     pairs = {(first, first + step) for step in STEPS for first in range(count - step)}
@@ -21,7 +21,7 @@ def choose_pairs(descriptors: Sequence[np.ndarray], alike: int) -> list[tuple[in
         apart = np.abs(ranked - first)
         others = [*ranked[~np.isin(apart, (0, *STEPS))][:alike], *ranked[apart > ONE_PASS][:LOOPS]]
         pairs.update((min(first, int(other)), max(first, int(other))) for other in others)
-    return sorted(pairs)
+    return pairs
 
 
 def _signatures(descriptors: Sequence[np.ndarray]) -> np.ndarray:

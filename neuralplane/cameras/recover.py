@@ -1,0 +1,67 @@
+"""Cameras for views that came without them: the same solver, with nothing given but a guess of the focal length."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from neuralplane.base.records import ImagePriors, Views
+from neuralplane.cameras.appearance import pairs_by_appearance
+from neuralplane.cameras.edges import find_edges
+from neuralplane.cameras.find import lens_groups
+from neuralplane.cameras.flow import follow_flow
+from neuralplane.cameras.matching import Matches, extract_features, match_views
+from neuralplane.cameras.pose_check import lacks_parallax
+from neuralplane.cameras.registration import TYPICAL_DEPTH, from_nothing
+from neuralplane.cameras.solve import Evidence, Solver, usable_pixels
+from neuralplane.cameras.solver.estimate import Estimate
+from neuralplane.cameras.solver.lenses import GUESSED
+from neuralplane.cameras.solver.motion import link_neighbours
+from neuralplane.cameras.tracks import Tracks, together
+
+FEATURES = 1000
+NEW_START = 0.04  # a change of the focal length after which the first poses are worth finding again
+
+
+class Recovered(NamedTuple):
+    estimate: Estimate  # very roughly in metres
+    tracks: Tracks
+    placed: np.ndarray  # (V,) bool; the other views' cameras mean nothing
+    only_rotates: bool
+
+
+def match_unposed(views: Views, usable: np.ndarray) -> tuple[Matches, Tracks]:
+    greys = (cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in views.images)
+    flow = follow_flow(greys, usable)
+    features = extract_features(views.images, usable, FEATURES)
+    in_sequence = len(np.unique(flow.view)) > 0.9 * len(usable) and len(usable) > 40
+    return match_views(features, pairs_by_appearance([x.descriptors for x in features], 1 if in_sequence else 8)), flow
+
+
+def recover(views: Views, priors: ImagePriors, times: np.ndarray, matches: Matches, flow: Tracks) -> Recovered:
+    usable, no_links = usable_pixels(views, priors), link_neighbours(np.zeros(0, bool), times)
+    tracks = together(matches.tracks(matches.sure(), usable), flow)
+    given, edges, lens = views.cameras, find_edges(views.images), lens_groups(views)
+    for _ in range(3):
+        start, placed = from_nothing(Estimate.at(given, lens), tracks, priors.log_depth)
+        if placed.sum() < 3:
+            return Recovered(start, together(), placed, False)
+        own = usable & placed[:, None, None], edges.of(placed)
+        solver = Solver(start, Evidence(priors, *own, matches, flow, no_links, False, times, GUESSED))
+        solver.begin()
+        change = solver.estimate.lenses[lens, :1, None]
+        if np.abs(change).max() < NEW_START:
+            break
+        intrinsics = given.intrinsics.copy()
+        intrinsics[:, :2, :2] *= np.exp(change)
+        given = replace(given, intrinsics=intrinsics)
+    solver.finish(None)
+    scale, matched = (
+        TYPICAL_DEPTH / float(np.median(solver.depth_maps()[placed, ::4, ::4])),
+        np.bincount(solver.tracks.point) > 1,
+    )
+    estimate = replace(solver.estimate, points=solver.estimate.points[matched]).moved(np.eye(3), 0, scale)
+    return Recovered(
+        estimate, solver.tracks.select(matched[solver.tracks.point]), placed, lacks_parallax(matches, estimate.cameras)
+    )

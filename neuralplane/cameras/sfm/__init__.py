@@ -1,1 +1,0 @@
-"""Cameras for a video or photos that came without them, by structure from motion."""
