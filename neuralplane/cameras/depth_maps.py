@@ -11,7 +11,7 @@ from neuralplane.cameras.solver.sightings import DEPTH_ERROR, depth_doubt, depth
 from neuralplane.cameras.surfaces import Surfaces
 from neuralplane.cameras.tracks import Tracks
 
-WORST_POINT = 0.06  # error, as a share of the depth
+WORST_POINT, SURE_POINT = 0.06, 0.025  # errors, as shares of the depth
 MIN_POINTS = 20  # that lie on a plane, before its depth is handed on
 
 
@@ -47,14 +47,16 @@ def plane_depths(estimate: Estimate, tracks: Tracks, surfaces: Surfaces, rough: 
     A view without parallax has nothing better, so it also takes those that were placed by their lines with others.
     """
     planes, segments, cameras = surfaces.planes, surfaces.segments, estimate.cameras.shrunk()
-    fits, matched = np.abs(on_planes(planes, 1)(estimate).error[:, 0]) < 2, np.bincount(tracks.point) > 1
-    by_points, by_lines = (
-        np.bincount(planes.plane, fits & x[planes.point], len(planes.axis))
-        for x in (matched, np.bincount(planes.point) > 1)
-    )
-    unsure = depth_doubt(estimate, tracks)[tracks.point] >= DEPTH_ERROR
-    panning = np.bincount(tracks.view, (unsure - 0.75) * matched[tracks.point], len(rough)) >= 0
-    support = np.r_[by_points, 0][surfaces.plane] + 2 * panning[segments.view] * np.r_[by_lines, 0][surfaces.plane]
+    fits, doubt = np.abs(on_planes(planes, 1)(estimate).error[:, 0]) < 2, depth_doubt(estimate, tracks)
+    matched, on_two = np.bincount(tracks.point) > 1, np.bincount(planes.point, minlength=tracks.points) > 1
+
+    def of_segments(worth: np.ndarray) -> np.ndarray:
+        return np.r_[np.bincount(planes.plane, fits * worth[planes.point], len(planes.axis)), 0][surfaces.plane]
+
+    unsure = (doubt >= DEPTH_ERROR)[tracks.point]
+    panning = np.bincount(tracks.view, (unsure - 0.75) * matched[tracks.point], len(rough))[segments.view] >= 0
+    # An unsure point fits any plane, as the plane draws it along its ray.
+    support = np.where(panning, of_segments(matched + 2 * on_two), of_segments(doubt < SURE_POINT))
     plane = np.r_[np.where(support >= MIN_POINTS, surfaces.plane, -1), -1][segments.inner()]
     (normals, offsets), depth = plane_equations(estimate, planes), np.zeros(rough.shape, np.float32)
     for view, own in enumerate(plane):

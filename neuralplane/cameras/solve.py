@@ -104,7 +104,7 @@ class Solver:
         exact = motion.exact_motion(self.estimate, self.evidence.links, self.depth)
         held = minimise(self.estimate, [*terms, exact], self.tracks.hosts(), 4).estimate
         loss = sum(term(held).cost() - term(self.estimate).cost() for term in terms)
-        if loss < 2 * motion.NUMBERS_PER_LINK * len(self.evidence.links.first):  # Akaike's criterion
+        if loss < motion.FREE_GAIN * len(self.evidence.links.first):
             self.estimate = held
 
     def _learn_noise(self) -> None:

@@ -11,17 +11,18 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse import coo_array
 
-from neuralplane.base.geometry import weighted_mode
+from neuralplane.base.geometry import unit, weighted_mode
 from neuralplane.base.labels import Label
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import MAP_STRIDE, ImagePriors
 from neuralplane.cameras.solver.estimate import Estimate
 from neuralplane.cameras.solver.shared_planes import FLATNESS, Planes
 from neuralplane.cameras.solver.sightings import DEPTH_ERROR
-from neuralplane.cameras.tracks import Tracks, members, read_maps, together
+from neuralplane.cameras.tracks import Tracks, members, read_maps, sum_by, together
 
 STRUCTURE = Label.FLOOR, Label.WALL, Label.CEILING, Label.DOOR, Label.CABINET, Label.TABLE
 FACING = np.cos(np.radians(30))  # how near the network's normal must be to an axis
+NORMALS_LEAN, POINTS_LEAN = np.radians([6, 2])  # from its axis, that a whole plane may seem to have
 RIDGE = 1.8  # times the typical doubt
 MAJORITY = 0.6
 SMALLEST = 0.007  # share of the image
@@ -29,7 +30,6 @@ MIN_SHARED, MIN_VIEWS = 3, 3
 MARKS, CONTACTS = 150, 4  # places sampled in a view; and along the line between two of its segments
 CONTACT_NOISE = 0.01  # share of the image's width by which the network misplaces such a line
 LOWEST_STEP, UNMEASURED = 0.08, 1.0  # shares of the camera's height
-_Row = tuple[int, int, int, int]  # of `Segments`
 
 
 class Segments(NamedTuple):
@@ -40,6 +40,7 @@ class Segments(NamedTuple):
     label: np.ndarray  # (S,)
     axis: np.ndarray  # (S,)
     sign: np.ndarray  # (S,) of the normal along it
+    normal: np.ndarray  # (S, 3) the sum of its pixels' normals
 
     @property
     def kind(self) -> np.ndarray:
@@ -60,10 +61,10 @@ class Surfaces(NamedTuple):
 
 
 def find_segments(estimate: Estimate, priors: ImagePriors, usable: np.ndarray, axes: np.ndarray) -> Segments:
-    """`axes` (3,) are those that the room's edges bear out. Walls are square only in a room that has all three."""
-    square = np.array([axes.all(), axes.all(), True])
+    """`axes` (3,) are those that the room's edges bear out. A wall is square if both of those along it are."""
+    square = np.array([axes[1] & axes[2], axes[0] & axes[2], True])
 
-    def of_view(view: int) -> tuple[np.ndarray, list[_Row]]:
+    def of_view(view: int) -> tuple[np.ndarray, list[np.ndarray]]:
         normals = priors.normals_camera[view].astype(np.float32) @ estimate.rotations[view].T.astype(np.float32)
         axis, labels = np.abs(normals).argmax(axis=2), priors.labels[view].astype(int)
         facing = np.take_along_axis(normals, axis[..., None], 2)[..., 0]
@@ -71,22 +72,23 @@ def find_segments(estimate: Estimate, priors: ImagePriors, usable: np.ndarray, a
         # The network doubts its normals along a step between parallel surfaces, even where it gives both the same.
         error = priors.normal_error[view].astype(np.float32)
         kept &= error < RIDGE * np.median(error[kept] if kept.any() else 0)
-        keys, found, rows = (
-            np.where(kept, 6 * labels + 2 * axis + (facing > 0), -1),
-            np.full(axis.shape, -1),
-            list[_Row](),
-        )
+        keys = np.where(kept, 6 * labels + 2 * axis + (facing > 0), -1)
+        found, rows = np.full(axis.shape, -1), list[np.ndarray]()
         for key in np.flatnonzero(np.bincount(keys[kept]) > SMALLEST * keys.size).tolist():
             _, pieces, sizes, _ = cv2.connectedComponentsWithStats((keys == key).view(np.uint8), connectivity=4)
             for piece in 1 + np.flatnonzero(sizes[1:, cv2.CC_STAT_AREA] > SMALLEST * keys.size):
                 found[pieces == piece] = len(rows)
-                rows.append((view, key // 6, key % 6 // 2, 2 * (key % 2) - 1))
+                rows.append(
+                    np.r_[view, key // 6, key % 6 // 2, 2 * (key % 2) - 1, normals[pieces == piece].sum(axis=0)]
+                )
         return found, rows
 
     maps, rows = zip(*parallel_map(of_view, range(len(usable))), strict=True)
     starts = np.cumsum([0, *map(len, rows)])[:-1, None, None]
-    table = np.reshape([row for own in rows for row in own], (-1, 4)).astype(int)
-    return Segments(np.where(np.stack(maps) >= 0, maps + starts, -1).astype(np.int32), *table.T)
+    table = np.reshape([row for own in rows for row in own], (-1, 7))
+    view, label, axis, sign = table[:, :4].T.astype(int)
+    numbered = np.where(np.stack(maps) >= 0, maps + starts, -1).astype(np.int32)
+    return Segments(numbered, view, label, axis, sign, table[:, 4:])
 
 
 def _marks(view: np.ndarray, row: np.ndarray, column: np.ndarray, noise: float) -> Tracks:
@@ -149,6 +151,30 @@ def _join(segments: Segments, links: np.ndarray, level: np.ndarray, slack: np.nd
     return np.array([sets[x] for x in range(len(level))], int)
 
 
+def _square(
+    estimate: Estimate,
+    segments: Segments,
+    group: np.ndarray,
+    segment: np.ndarray,
+    points: np.ndarray,
+    doubt: np.ndarray,
+) -> np.ndarray:
+    """For each group, whether neither the mean of its normals nor its points show it to be a slope or a skewed wall."""
+    square = np.abs(unit(sum_by(group, segments.normal, len(group)))).max(axis=1) > np.cos(NORMALS_LEAN)
+    sight = points - estimate.centres[segments.view[segment]]
+    for number, own in enumerate(members(group[segment], len(group))):
+        if len(own) > 2 * MIN_SHARED:
+            axis = segments.axis[number]
+            weight = 1 / np.hypot(doubt[own] * sight[own, axis], FLATNESS * np.linalg.norm(sight[own], axis=1))
+            local = (points[own] - np.average(points[own], axis=0, weights=weight**2)) * weight[:, None]
+            heights, along = local[:, axis], np.delete(local, axis, axis=1)
+            slopes = np.linalg.lstsq(along, heights)[0]
+            # Of the slopes, only what exceeds the allowance counts, and only as far as the points' spread bears it out.
+            excess = slopes * max(1 - POINTS_LEAN / (np.linalg.norm(slopes) + 1e-9), 0)
+            square[number] &= np.linalg.norm(along @ excess) < 3
+    return square
+
+
 def _contacts(segments: Segments, plane: np.ndarray, noise: float) -> tuple[Tracks, np.ndarray]:
     """Marks where a floor or a ceiling meets a wall, and the two segments (n, 2) of each."""
     level = np.r_[np.isin(segments.label, (Label.FLOOR, Label.CEILING)) & (segments.axis == 2) & (plane >= 0), False]
@@ -192,7 +218,10 @@ def find_surfaces(
         shared, _overlaps(estimate, inner, segments.kind, marked, points[marked.point]), np.c_[floors[:-1], floors[1:]]
     ]
     group = _join(segments, links, level, slack, len(shared))
-    large = np.flatnonzero(np.bincount(group, np.isfinite(slack), count) >= MIN_VIEWS)
+    matched = seen.point < tracks.points
+    on_them = segment[matched], points[seen.point[matched]], doubt[seen.point[matched]]
+    square = _square(estimate, segments, group, *on_them) | (segments.label == Label.FLOOR)
+    large = np.flatnonzero(square & (np.bincount(group, np.isfinite(slack), count) >= MIN_VIEWS))
     plane = np.where(np.isin(group, large), np.searchsorted(large, group), -1)
 
     seen, segment = seen.take(plane[segment] >= 0), segment[plane[segment] >= 0]

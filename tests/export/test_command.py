@@ -51,7 +51,7 @@ def surveyed(tmp_path_factory):
     poses = run.path.world_from_camera.copy()
     poses[:, :3, 3] = 2 * poses[:, :3, 3] + UTM
     views = replace(run.views, origin=2 * run.views.origin + UTM, scale=np.array(0.5))
-    run = replace(run, path=replace(run.path, world_from_camera=poses), views=views, metres_per_unit=np.array(0.5))
+    run = replace(run, path=replace(run.path, world_from_camera=poses), views=views)
     return write_run(tmp_path_factory.mktemp("surveyed"), run, draw_map(run, MapConfig(), 0))
 
 

@@ -32,28 +32,22 @@ def depth_agreement(capture, out):
             for k, pose, name in views
         ]
     )
-    print(
-        "AGREE",
-        100 * np.mean(np.abs(ratio / np.median(ratio[ratio > 0]) - 1) < 0.05),
-        [x.area for x in plane_map.planes if x.kind == "floor"],
-    )
     return 100 * np.mean(np.abs(ratio / np.median(ratio[ratio > 0]) - 1) < 0.05)
 
 
 def test_a_phone_video_with_its_trackers_poses(phone_video, tmp_path):
     neuralplane.reconstruct(phone_video, FAST, out=tmp_path, progress=False)
-    assert depth_agreement(phone_video, tmp_path) > 1
+    assert depth_agreement(phone_video, tmp_path) > 81
 
 
 def test_a_phone_video_alone(phone_video, tmp_path):
     for frame in phone_video.frames:
         save_image(tmp_path / f"frames/{frame.name}.png", frame.read_colour())
     neuralplane.reconstruct(tmp_path / "frames", FAST, out=tmp_path / "out", progress=False)
-    assert depth_agreement(phone_video, tmp_path / "out") > 1
+    assert depth_agreement(phone_video, tmp_path / "out") > 70
 
 
 def test_the_kitchen(shared, tmp_path):
     neuralplane.reconstruct(shared / "rooms/kitchen", FAST, out=tmp_path, progress=False)
     scores = runpy.run_path(str(shared / "score.py"))["score"](tmp_path / "planes.ply", shared / "rooms/kitchen", True)
-    print("KITCHEN", scores)
-    assert scores["fscore"] > 78
+    assert scores["fscore"] > 78.9

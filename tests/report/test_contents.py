@@ -109,7 +109,8 @@ def test_a_shown_frame_drops_its_padding_and_its_camera_follows_its_pixels(room,
 
 def test_a_long_capture_does_not_lengthen_the_page(room, monkeypatch):
     plane_map, run = room
-    path = replace(run.path, world_from_camera=run.path.world_from_camera.repeat(3000, axis=0))
+    path = replace(run.path, **{name: values.repeat(3000, axis=0) for name, values in vars(run.path).items()})
+    run = replace(run, views=replace(run.views, frames=3000 * run.views.frames))
     monkeypatch.setattr(contents, "PHOTO_PIXELS", 20_000)
     long = describe_run(plane_map, replace(run, path=path), ["dropped"] * 5000)
     assert long["frames"] == 51_000 and len(long["path"]) == 3 * contents.PATH_POINTS

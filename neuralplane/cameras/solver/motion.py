@@ -11,7 +11,7 @@ from neuralplane.cameras.solver.least_squares import Rows, Term
 BEST_TRACKER = 5e-5  # radians, and share of the depth
 POOR_TRACKER, POOR_SCALE = 0.02, 0.1  # errors as shares of a link's motion, and of its length
 JUMP_NOISES, LEAST_JUMP = 6, np.array([np.radians(1.5), 0.04])  # a turn, and a shift as a share of the depth
-NUMBERS_PER_LINK = 6
+FREE_GAIN = 24  # of cost, that freeing a link may earn from noise alone: four for each of its six numbers
 REACH = 8  # of six numbers together
 
 
