@@ -19,7 +19,8 @@ def find_spikes(poses: np.ndarray) -> np.ndarray:
     spikes = np.zeros(len(poses), bool)
     for part, least in (np.s_[..., :3, :3], 0.05), (np.s_[..., :3, 3:], 0.01 * np.ptp(poses[:, :3, 3], axis=0).max()):
         gaps = np.linalg.norm(around[part] - poses[part][:, None], axis=(2, 3))
-        spikes |= np.sort(gaps)[:, 1] > SPIKE * max(np.quantile(gaps[:, :2].min(axis=1), 0.9), least)
+        second = np.sort(gaps)[:, 1]  # a frame beside a jump still has two near neighbours
+        spikes |= second > SPIKE * max(np.quantile(second, 0.9), least)
     return spikes
 
 

@@ -148,6 +148,10 @@ def test_spikes_are_the_frames_that_were_thrown_and_not_the_two_beside_a_jump(sh
     assert np.flatnonzero(find_spikes(poses)).tolist() == [thrown, flipped]
 
 
+def test_repeated_frames_are_no_spikes(small_views):
+    assert not find_spikes(small_views.cameras.world_from_camera.repeat(2, axis=0)).any()
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_square_frame_is_found_among_stray_edges_and_not_in_them_alone(seed):
     rng = np.random.default_rng(seed)

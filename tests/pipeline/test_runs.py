@@ -168,9 +168,18 @@ def test_with_depth_a_camera_on_a_tripod_is_enough(showcase):
     assert fscore(plane_map.to_mesh(), synthetic.true_mesh(showcase, capture, spacing=0.04)) > 85
 
 
+@pytest.fixture(scope="module")
+def square_room():
+    """Frames, truth and upright score. Whether a few small views find the showcase's slope is close to chance."""
+    scene = synthetic.generate_room(3)
+    capture = synthetic.render_capture(scene, synthetic.walk(scene, 40)[:16], size=(320, 240))
+    truth = synthetic.true_mesh(scene, capture, spacing=0.04)
+    return capture.frames, truth, fscore(neuralplane.reconstruct(capture, CONFIG, progress=False).to_mesh(), truth)
+
+
 @pytest.mark.parametrize(("turns", "unit"), [(1, 0.01), (2, 100)])
-def test_a_turned_phone_in_an_unknown_unit_far_away_gives_the_same_room(small_capture, truth, finished, turns, unit):
-    frames = small_capture.frames
+def test_a_turned_phone_in_an_unknown_unit_far_away_gives_the_same_room(square_room, turns, unit):
+    frames, truth, upright = square_room
     poses, world = (
         np.array([frame.world_from_camera for frame in frames]),
         trimesh.transformations.euler_matrix(2, 1, 0.5),
@@ -188,7 +197,7 @@ def test_a_turned_phone_in_an_unknown_unit_far_away_gives_the_same_room(small_ca
     assert plane_map.up @ world[:3, 2] > 0.999
     mesh = plane_map.to_mesh()
     mesh = replace(mesh, vertices=(mesh.vertices * unit - world[:3, 3]) @ world[:3, :3])
-    assert fscore(mesh, truth) > fscore(finished / "planes.ply", truth) - 6
+    assert fscore(mesh, truth) > upright - 6
 
 
 def test_supplied_normals_are_used_and_wrong_axes_refused(
