@@ -77,12 +77,12 @@ class PlanePipeline(Pipeline):
         return {}  # the method's optimiser steps in a callback
 
     def get_train_loss_dict(self, step: int) -> tuple[dict[str, Tensor], dict[str, Tensor], dict[str, Tensor]]:
-        terms, self.batch = self.model.training_state.losses(step)
+        terms = self.model.training_state.losses(step)
         return {}, terms, {}
 
     def get_training_callbacks(self, training_callback_attributes: Any) -> list[Any]:
         def update(step: int) -> None:
-            self.model.training_state.update(step, self.batch)
+            self.model.training_state.update(step)
 
         return [
             TrainingCallback([TrainingCallbackLocation.AFTER_TRAIN_ITERATION], update),

@@ -68,6 +68,7 @@ class PlaneRecNetConfig:
 class PrimitivesConfig:
     min_area: float = within(0.002, 0.0005, 0.5)
     min_matches: int = within(12, 1, 100_000)
+    together: bool = True
 
 
 @dataclass(frozen=True)

@@ -22,3 +22,6 @@ class Label(IntEnum):
     BED = 13
     SCREEN = 14  # televisions
     PERSON = 15
+
+
+UNLABELLED = 255  # in the maps of a stored run that had no labels

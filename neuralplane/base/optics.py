@@ -52,11 +52,19 @@ def unbend(seen: np.ndarray, warp: np.ndarray, size: Size) -> np.ndarray:
     return _flat_turned(seen * factor, line_of(seen, size) * warp[..., 1:])
 
 
+def warped(
+    way: Callable[..., np.ndarray], pixel: np.ndarray, intrinsics: np.ndarray, warp: np.ndarray, size: Size
+) -> np.ndarray:
+    """Where `bend` or `unbend` takes pixels (..., 2), of one camera or of one for each."""
+    scale, centre = intrinsics[..., :2, :2], intrinsics[..., :2, 2]
+    flat = np.einsum("...ij,...j->...i", np.linalg.inv(scale), pixel - centre)
+    return np.einsum("...ij,...j->...i", scale, way(flat, warp, size)) + centre
+
+
 def pixel_map(way: Callable[..., np.ndarray], intrinsics: np.ndarray, warp: np.ndarray, size: Size) -> np.ndarray:
     """Where `bend` or `unbend` takes each pixel (height, width, 2), as `cv2.remap` wants it."""
     grid = np.dstack(np.meshgrid(*(np.arange(0, side + GRID_STEP, GRID_STEP) for side in size)))
-    scale, centre = intrinsics[:2, :2].T, intrinsics[:2, 2]
-    coarse = way((grid - centre) @ np.linalg.inv(scale), warp, size) @ scale + centre
+    coarse = warped(way, grid, intrinsics, warp, size)
     return cv2.warpAffine(coarse.astype(np.float32), GRID_STEP * np.eye(2, 3), size)
 
 

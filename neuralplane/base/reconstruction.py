@@ -14,6 +14,7 @@ class Reconstruction:
     path: CameraPath
     views: Views  # in metres, as all that follows
     stereo: Stereo
+    shows: np.ndarray  # (V, h, w) bytes, the `Label` of each pixel
     parts: Parts
     surface: Surface
     up: np.ndarray  # (3,)
@@ -57,10 +58,13 @@ class Prepared:
     path: CameraPath
     views: Views
     stereo: Stereo
+    shows: np.ndarray  # (V, h, w) bytes, the `Label` of each pixel
     parts: Parts
     primitives: Primitives
     up: np.ndarray
     measured: np.ndarray
 
     def finish(self, surface: Surface) -> Reconstruction:
-        return Reconstruction(self.path, self.views, self.stereo, self.parts, surface, self.up, self.measured)
+        return Reconstruction(
+            self.path, self.views, self.stereo, self.shows, self.parts, surface, self.up, self.measured
+        )

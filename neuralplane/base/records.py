@@ -4,14 +4,15 @@ V views of H × W pixels. The per-pixel maps of all later stages are h × w, a `
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Protocol, Self
 
 import cv2
 import numpy as np
 
-from neuralplane.base.geometry import pixel_rays, resize_intrinsics, transform
+from neuralplane.base.geometry import dot, pixel_rays, resize_intrinsics, transform, unit
 
 MAP_STRIDE = 4
+ROUGHEST_M, LEAST_SHARE = 0.15, 0.002
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,11 @@ class Cameras:
 
     def rays_world(self, view: int) -> np.ndarray:
         return self.rays(view) @ self.rotations[view].T.astype(np.float32)
+
+    def bearings(self, view: int | np.ndarray, pixel: np.ndarray) -> np.ndarray:
+        """Unit world directions through pixels (n, 2) of one view, or of one view for each pixel."""
+        world_from_pixel = (self.rotations @ np.linalg.inv(self.intrinsics))[view]
+        return unit((world_from_pixel @ np.c_[pixel, np.ones(len(pixel))][..., None])[..., 0])
 
     def lift(self, view: int, depth: np.ndarray) -> np.ndarray:
         """World points (height, width, 3) of a depth map."""
@@ -91,6 +97,25 @@ class Views:
         return np.stack([cv2.resize(image, size, interpolation=cv2.INTER_AREA) for image in self.images])
 
 
+class Sighted(Protocol):
+    def bearings(self, view: np.ndarray, pixel: np.ndarray) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Long straight edges, which even bare rooms have."""
+
+    view: np.ndarray  # (n,)
+    ends: np.ndarray  # (n, 2, 2) pixels
+
+    def planes(self, cameras: Sighted) -> np.ndarray:
+        """For each (n, 3): the normal of the plane through it and its camera, times its angle."""
+        return np.cross(cameras.bearings(self.view, self.ends[:, 0]), cameras.bearings(self.view, self.ends[:, 1]))
+
+    def take(self, kept: np.ndarray) -> "Edges":
+        return Edges(self.view[kept], self.ends[kept])
+
+
 @dataclass(frozen=True)
 class ImagePriors:
     normals_camera: np.ndarray  # (V, h, w, 3) float16
@@ -108,7 +133,8 @@ class Keypoints:
     cameras: Cameras  # pinholes
     warps: np.ndarray  # (K, 4) as in `Views`
     depth: np.ndarray  # (K, h, w) of the solved points, in the pinhole images; 0 elsewhere
-    plane_depth: np.ndarray  # (K, h, w) of the planes that views share; 0 elsewhere
+    trust: np.ndarray  # (K, h, w) in `depth`, 0 to 1
+    floor_depth: np.ndarray  # (K, h, w) of the floors that views share; 0 elsewhere
     notes: np.ndarray  # (N,) str
 
 
@@ -136,6 +162,11 @@ class DepthNoise:
     def tolerance(self, depth: np.ndarray) -> np.ndarray:
         """How far from its surface a good match at this depth may lie."""
         return 0.01 + 1.5 * float(self.share) * depth
+
+    @property
+    def reach_m(self) -> float:
+        """The depth beyond which matches are too rough to place a plane."""
+        return ROUGHEST_M / (1.5 * float(self.share) + LEAST_SHARE)
 
 
 @dataclass(frozen=True)
@@ -170,6 +201,14 @@ class Primitives:
     distance: np.ndarray  # (K,) from the camera to the plane; only a guess without `has_offset`
     has_offset: np.ndarray  # (K,) bool
     support: np.ndarray  # (K,) 0 to 1: how well matches fix the offset
+
+    def depths(self, cameras: Cameras) -> np.ndarray:
+        """Maps of their planes, with 0 outside them."""
+        depth = np.zeros(self.labels.shape, np.float32)
+        for view, labels in enumerate(self.labels):
+            owner, rays = labels[labels >= 0], cameras.rays_world(view)[labels >= 0]
+            depth[view][labels >= 0] = self.distance[owner] / (-dot(rays, self.normals_world[owner])).clip(0.03)
+        return depth
 
 
 @dataclass(frozen=True)

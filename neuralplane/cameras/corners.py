@@ -9,11 +9,11 @@ import numpy as np
 
 from neuralplane.base.geometry import dot
 from neuralplane.base.jit import kernel
-from neuralplane.base.optics import bend, pixel_map, remapped
+from neuralplane.base.optics import bend, pixel_map, remapped, warped
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import MAP_STRIDE, Cameras
 from neuralplane.cameras.solver.estimate import Estimate
-from neuralplane.cameras.tracks import Tracks, read_maps, together
+from neuralplane.cameras.tracks import NO_TRACKS, Tracks, read_maps, together
 
 CELLS = 500  # of an image, each of which gives at most one corner
 RADIUS = 6  # of a patch
@@ -171,7 +171,7 @@ def follow_corners(
     cameras, count = estimate.cameras, len(images)
     greys = np.stack(parallel_map(lambda x: _grey(*x), zip(images, cameras.intrinsics, estimate.warps, strict=True)))
     clear = np.stack([cv2.erode(x.astype(np.uint8), np.ones((2 * (RADIUS // MAP_STRIDE) + 3,) * 2)) for x in usable])
-    image_from_world, tracks = cameras.intrinsics @ cameras.rotations.mT, together()
+    image_from_world, tracks = cameras.intrinsics @ cameras.rotations.mT, NO_TRACKS
 
     def from_view(view: int) -> Tracks:
         pixels, inverse = (
@@ -195,7 +195,5 @@ def follow_corners(
 
     for start in 0, 2, 1, 3:
         tracks = together(tracks, *parallel_map(from_view, range(start, count, 4), "corners"))
-    lens = cameras.intrinsics[tracks.view]
-    flat = np.linalg.solve(lens[:, :2, :2], (tracks.pixel - lens[:, :2, 2])[..., None])[..., 0]
-    seen = bend(flat, estimate.warps[tracks.view], cameras.size)
-    return tracks._replace(pixel=np.einsum("mij,mj->mi", lens[:, :2, :2], seen) + lens[:, :2, 2])
+    lenses = cameras.intrinsics[tracks.view], estimate.warps[tracks.view]
+    return tracks._replace(pixel=warped(bend, tracks.pixel, *lenses, cameras.size))

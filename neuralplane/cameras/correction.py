@@ -5,9 +5,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from neuralplane.base.optics import bend, pixel_map, remapped
+from neuralplane.base.optics import bend, pixel_map, remapped, unbend, warped
 from neuralplane.base.parallel import parallel_map
-from neuralplane.base.records import Cameras, ImagePriors, Keypoints, Views
+from neuralplane.base.records import Cameras, Edges, ImagePriors, Keypoints, Views
 
 
 def undistorted(
@@ -30,6 +30,13 @@ def straighten(
 ) -> np.ndarray:
     kept = maps if len(solved.kept) == len(maps) else maps[solved.kept]
     return undistorted(kept, solved.cameras, solved.warps, how, border)
+
+
+def straightened_edges(edges: Edges, solved: Keypoints) -> Edges:
+    edges = edges.take(np.isin(edges.view, solved.kept))
+    view = np.searchsorted(solved.kept, edges.view)
+    lenses = solved.cameras.intrinsics[view, None], solved.warps[view, None]
+    return Edges(view, warped(unbend, edges.ends, *lenses, solved.cameras.size))
 
 
 def corrected(views: Views, priors: ImagePriors, solved: Keypoints) -> tuple[Views, ImagePriors]:

@@ -1,18 +1,18 @@
-"""The solver's points and planes, as depth maps."""
+"""The solver's points and floors, as depth maps."""
 
 import cv2
 import numpy as np
 
 from neuralplane.base.geometry import dot
+from neuralplane.base.labels import Label
 from neuralplane.base.records import MAP_STRIDE
 from neuralplane.cameras.solver.estimate import Estimate
-from neuralplane.cameras.solver.shared_planes import on_planes, plane_equations
+from neuralplane.cameras.solver.shared_planes import plane_equations
 from neuralplane.cameras.solver.sightings import DEPTH_ERROR, depth_doubt, depth_noise, misses, pixel_noise
 from neuralplane.cameras.surfaces import Surfaces
-from neuralplane.cameras.tracks import Tracks
+from neuralplane.cameras.tracks import Tracks, map_cells
 
 WORST_POINT, SURE_POINT = 0.06, 0.025  # errors, as shares of the depth
-MIN_POINTS = 20  # that lie on a plane, before its depth is handed on
 
 
 def rough_depth(estimate: Estimate, tracks: Tracks, log_depth: np.ndarray) -> np.ndarray:
@@ -30,36 +30,26 @@ def rough_depth(estimate: Estimate, tracks: Tracks, log_depth: np.ndarray) -> np
 
 
 def point_depths(estimate: Estimate, tracks: Tracks) -> np.ndarray:
-    """Of the sightings that fit, of points whose parallax fixes their depth."""
-    fits = misses(estimate, tracks) < 4 * pixel_noise(estimate, tracks) * tracks.noise
-    sure = tracks.take(fits & (depth_noise(estimate, tracks) < WORST_POINT)[tracks.point])
-    local, (width, height) = estimate.in_cameras(sure.view, estimate.points[sure.point]), estimate.given.shrunk().size
+    """Maps (2, V, h, w) of the sightings that fit, of points whose parallax fixes their depth; and of the trust in each."""
+    fits, noise = (
+        misses(estimate, tracks) < 4 * pixel_noise(estimate, tracks) * tracks.noise,
+        depth_noise(estimate, tracks),
+    )
+    sure = tracks.take(fits & (noise < WORST_POINT)[tracks.point])
+    local = estimate.in_cameras(sure.view, estimate.points[sure.point])
     pixels = np.einsum("mij,mj->mi", estimate.intrinsics[sure.view, :2], local / local[:, 2:])
-    u, v = ((pixels + 0.5) // MAP_STRIDE).clip(0, [width - 1, height - 1]).astype(int).T
-    depth = np.zeros((len(estimate.lens), height, width), np.float32)
-    depth[sure.view, v, u] = local[:, 2]
-    return depth
+    maps = np.zeros((2, len(estimate.lens), *estimate.given.shrunk().size[::-1]), np.float32)
+    trust = 1 / (1 + (depth_doubt(estimate, tracks)[sure.point] / SURE_POINT) ** 2)
+    maps[:, *map_cells(maps[0], sure.view, pixels)] = local[:, 2], trust
+    return maps
 
 
-def plane_depths(estimate: Estimate, tracks: Tracks, surfaces: Surfaces, rough: np.ndarray) -> np.ndarray:
-    """Of the planes that points bear out, in their segments, as far as the `rough` depth there agrees.
-
-    A view without parallax has nothing better, so it also takes those that were placed by their lines with others.
-    """
-    planes, segments, cameras = surfaces.planes, surfaces.segments, estimate.cameras.shrunk()
-    fits, doubt = np.abs(on_planes(planes, 1)(estimate).error[:, 0]) < 2, depth_doubt(estimate, tracks)
-    matched, on_two = np.bincount(tracks.point) > 1, np.bincount(planes.point, minlength=tracks.points) > 1
-
-    def of_segments(worth: np.ndarray) -> np.ndarray:
-        return np.r_[np.bincount(planes.plane, fits * worth[planes.point], len(planes.axis)), 0][surfaces.plane]
-
-    unsure = (doubt >= DEPTH_ERROR)[tracks.point]
-    panning = np.bincount(tracks.view, (unsure - 0.75) * matched[tracks.point], len(rough))[segments.view] >= 0
-    # An unsure point fits any plane, as the plane draws it along its ray.
-    support = np.where(panning, of_segments(matched + 2 * on_two), of_segments(doubt < SURE_POINT))
-    plane = np.r_[np.where(support >= MIN_POINTS, surfaces.plane, -1), -1][segments.inner()]
-    (normals, offsets), depth = plane_equations(estimate, planes), np.zeros(rough.shape, np.float32)
-    for view, own in enumerate(plane):
+def floor_depths(estimate: Estimate, surfaces: Surfaces, rough: np.ndarray) -> np.ndarray:
+    """Of the floors that several views share, as far as the `rough` depth agrees. They carry the scale through a pan."""
+    segments, cameras = surfaces.segments, estimate.cameras.shrunk()
+    floors = np.r_[np.where(segments.label == Label.FLOOR, surfaces.plane, -1), -1][segments.inner()]
+    (normals, offsets), depth = plane_equations(estimate, surfaces.planes), np.zeros(rough.shape, np.float32)
+    for view, own in enumerate(floors):
         normal, known = normals[own[own >= 0]], own >= 0
         facing = dot(cameras.rays_world(view)[known], normal)
         found = -(normal @ estimate.centres[view] + offsets[own[known]]) * facing / (facing**2).clip(1e-6)

@@ -3,13 +3,6 @@
 import numpy as np
 
 from neuralplane.base.geometry import unit
-from neuralplane.base.records import Cameras
-
-
-def bearings(cameras: Cameras, view: int | np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """Unit world directions through `pixels` of one view, or of one view for each pixel."""
-    rays = (np.linalg.inv(cameras.intrinsics)[view] @ np.c_[pixels, np.ones(len(pixels))][..., None])[..., 0]
-    return unit((cameras.rotations[view] @ rays[..., None])[..., 0])
 
 
 def ray_gap(first: np.ndarray, second: np.ndarray, baseline: np.ndarray) -> np.ndarray:

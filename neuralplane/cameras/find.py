@@ -3,9 +3,8 @@
 import numpy as np
 
 from neuralplane.base.config import KeypointsConfig
-from neuralplane.base.records import Cameras, GivenPath, ImagePriors, Keypoints, Views
-from neuralplane.cameras.depth_maps import plane_depths, point_depths
-from neuralplane.cameras.edges import find_edges
+from neuralplane.base.records import Cameras, Edges, GivenPath, ImagePriors, Keypoints, Views
+from neuralplane.cameras.depth_maps import floor_depths, point_depths
 from neuralplane.cameras.matching import Matches, extract_features, match_views, pairs_by_pose
 from neuralplane.cameras.placement import describe_jumps, find_spikes, given_scale, place
 from neuralplane.cameras.pose_check import check_parallax, check_poses
@@ -41,26 +40,29 @@ def lens_groups(views: Views) -> np.ndarray:
     return np.unique(kinds, axis=0, return_inverse=True)[1].ravel()
 
 
-def find_keypoints(views: Views, matches: Matches, priors: ImagePriors, path: GivenPath, refine: bool) -> Keypoints:
+def find_keypoints(
+    views: Views, matches: Matches, edges: Edges, priors: ImagePriors, path: GivenPath, refine: bool
+) -> Keypoints:
     usable, count = usable_pixels(views, priors), len(views.names)
     given, tracks = Estimate.at(views.cameras, lens_groups(views)), matches.tracks(matches.sure(), usable)
     if not refine or len(tracks.view) < MIN_POINTS * count:
         tracks = matches.tracks(np.ones(len(matches.pairs), bool), usable)
-        depth = point_depths(with_levels(given, tracks, priors.log_depth), tracks)
-        return Keypoints(np.arange(count), views.cameras, views.warps, depth, np.zeros_like(depth), views.notes)
+        depth, trust = point_depths(with_levels(given, tracks, priors.log_depth), tracks)
+        return Keypoints(np.arange(count), views.cameras, views.warps, depth, trust, np.zeros_like(depth), views.notes)
 
     trusted, times = ~find_spikes(path.poses)[views.frames], path.times[views.frames]
     start, placed = follow_given(given, tracks, priors.log_depth, trusted)
     links = link_neighbours(trusted, times)
     if not path.tracked:  # such poses are a good start, but would only repeat the errors of the matches
         links = links._replace(spread=RECOVERED_SLACK * links.spread)
-    edges, usable = find_edges(views.images).of(placed), usable & placed[:, None, None]
+    edges, usable = edges.take(placed[edges.view]), usable & placed[:, None, None]
     solver = Solver(
         start, Evidence(priors, usable, edges, matches, NO_TRACKS, links, bool(path.tracked), times, CALIBRATED)
     )
     solver.begin()
     surfaces, rough = solver.finish(views.images), solver.depth_maps()
-    maps = point_depths(solver.estimate, solver.tracks), plane_depths(solver.estimate, solver.tracks, surfaces, rough)
+    points, trust = point_depths(solver.estimate, solver.tracks)
+    floors = floor_depths(solver.estimate, surfaces, rough)
     scale = given_scale(solver.estimate, links, solver.depth)
     estimate = place(solver.estimate.moved(np.eye(3), 0, scale), scale * rough, trusted)
 
@@ -71,6 +73,6 @@ def find_keypoints(views: Views, matches: Matches, priors: ImagePriors, path: Gi
         outcome = "it was moved to where its image fits" if found else "its image fits nowhere, so it was dropped"
         notes.append(f"the pose of {name} is far from those of its neighbours; {outcome}")
     kept, cameras = np.flatnonzero(placed), estimate.cameras
-    depths = scale * maps[0][kept], scale * maps[1][kept]
+    depths = scale * points[kept], trust[kept], scale * floors[kept]
     cameras = Cameras(cameras.intrinsics[kept], cameras.world_from_camera[kept], cameras.image_size)
     return Keypoints(kept, cameras, estimate.warps[kept], *depths, np.array(notes, str))

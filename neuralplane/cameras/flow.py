@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from neuralplane.cameras.tracks import Tracks, together
+from neuralplane.cameras.tracks import NO_TRACKS, Tracks
 
 CORNERS = 300
 WINDOW = 21
@@ -82,5 +82,5 @@ def follow_flow(greys: Iterable[np.ndarray], usable: np.ndarray) -> Tracks:
             fresh = np.zeros((0, 2), np.float32) if fresh is None else fresh.reshape(-1, 2)
             pixels, names, count = np.r_[pixels, fresh], np.r_[names, count + np.arange(len(fresh))], count + len(fresh)
         rows.append(Tracks(names, np.full(len(names), view), pixels.astype(float), np.ones(len(names))))
-    tracks = Tracks(*map(np.concatenate, zip(together(), *rows, strict=True)))
+    tracks = Tracks(*map(np.concatenate, zip(NO_TRACKS, *rows, strict=True)))
     return tracks.select(np.ones(len(tracks.view), bool))

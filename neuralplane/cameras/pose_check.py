@@ -8,7 +8,7 @@ import numpy as np
 
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.records import Cameras, Views
-from neuralplane.cameras.epipolar import bearings, ray_gap
+from neuralplane.cameras.epipolar import ray_gap
 from neuralplane.cameras.matching import Matches
 
 OPENGL_AXES = np.diag([1.0, -1, -1, 1])
@@ -37,14 +37,14 @@ def _sample(matches: Matches) -> Sample:
 
 
 def _misfit_deg(sample: Sample, cameras: Cameras) -> float:
-    a, b = (bearings(cameras, view, pixel) for view, pixel in zip(*sample, strict=True))
+    a, b = (cameras.bearings(view, pixel) for view, pixel in zip(*sample, strict=True))
     gaps = ray_gap(a, b, cameras.centres[sample.view[1]] - cameras.centres[sample.view[0]])
     return float(np.degrees(np.median(np.median(gaps.reshape(-1, PER_PAIR), axis=1))))
 
 
 def _parallax_deg(matches: Matches, pair: int, cameras: Cameras) -> float:
     """What is left of the matches' motion after the best turn of the camera, found without the poses."""
-    a, b = (bearings(cameras, matches.view[end], matches.pixel[end]) for end in matches.ends[matches.pair == pair].T)
+    a, b = (cameras.bearings(matches.view[end], matches.pixel[end]) for end in matches.ends[matches.pair == pair].T)
     weight = np.ones(len(a))
     for _ in range(4):
         u, _, vt = np.linalg.svd((a * weight[:, None]).T @ b)

@@ -18,7 +18,7 @@ from neuralplane.cameras.solve import Evidence, Solver, usable_pixels
 from neuralplane.cameras.solver.estimate import Estimate
 from neuralplane.cameras.solver.lenses import GUESSED
 from neuralplane.cameras.solver.motion import link_neighbours
-from neuralplane.cameras.tracks import Tracks, together
+from neuralplane.cameras.tracks import NO_TRACKS, Tracks, together
 
 FEATURES = 1000
 NEW_START = 0.04  # a change of the focal length after which the first poses are worth finding again
@@ -46,8 +46,8 @@ def recover(views: Views, priors: ImagePriors, times: np.ndarray, matches: Match
     for _ in range(3):
         start, placed = from_nothing(Estimate.at(given, lens), tracks, priors.log_depth)
         if placed.sum() < 3:
-            return Recovered(start, together(), placed, False)
-        own = usable & placed[:, None, None], edges.of(placed)
+            return Recovered(start, NO_TRACKS, placed, False)
+        own = usable & placed[:, None, None], edges.take(placed[edges.view])
         solver = Solver(start, Evidence(priors, *own, matches, flow, no_links, False, times, GUESSED))
         solver.begin()
         change = solver.estimate.lenses[lens, :1, None]
@@ -57,11 +57,7 @@ def recover(views: Views, priors: ImagePriors, times: np.ndarray, matches: Match
         intrinsics[:, :2, :2] *= np.exp(change)
         given = replace(given, intrinsics=intrinsics)
     solver.finish(None)
-    scale, matched = (
-        TYPICAL_DEPTH / float(np.median(solver.depth_maps()[placed, ::4, ::4])),
-        np.bincount(solver.tracks.point) > 1,
-    )
-    estimate = replace(solver.estimate, points=solver.estimate.points[matched]).moved(np.eye(3), 0, scale)
-    return Recovered(
-        estimate, solver.tracks.select(matched[solver.tracks.point]), placed, lacks_parallax(matches, estimate.cameras)
-    )
+    scale = TYPICAL_DEPTH / float(np.median(solver.depth_maps()[placed, ::4, ::4]))
+    solver.drop_marks()
+    estimate = solver.estimate.moved(np.eye(3), 0, scale)
+    return Recovered(estimate, solver.tracks, placed, lacks_parallax(matches, estimate.cameras))

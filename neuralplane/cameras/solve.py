@@ -7,23 +7,23 @@ import numpy as np
 
 from neuralplane.base.geometry import unit
 from neuralplane.base.labels import Label
-from neuralplane.base.records import ImagePriors, Views
+from neuralplane.base.records import Edges, ImagePriors, Views
 from neuralplane.cameras.corners import follow_corners
 from neuralplane.cameras.depth_maps import rough_depth
 from neuralplane.cameras.directions import square_frame
-from neuralplane.cameras.edges import Edges
 from neuralplane.cameras.matching import Matches
 from neuralplane.cameras.solver import lenses, motion, sightings
 from neuralplane.cameras.solver.estimate import Estimate
 from neuralplane.cameras.solver.least_squares import Term, minimise
-from neuralplane.cameras.solver.shared_planes import on_planes, square_planes
-from neuralplane.cameras.solver.straight_edges import edge_planes, straight_edges
+from neuralplane.cameras.solver.shared_planes import on_planes, plane_normals
+from neuralplane.cameras.solver.straight_edges import straight_edges
 from neuralplane.cameras.surfaces import Surfaces, find_segments, find_surfaces
 from neuralplane.cameras.tracks import NO_TRACKS, Tracks, together
 
 UNRELIABLE = Label.PERSON, Label.MIRROR, Label.WINDOW
 PER_VIEW = 200  # sightings of each kind; more add time and little else
 WORST_NOISE_PX = 0.7  # what matches miss by beyond this is the cameras' fault
+GATHERINGS, AT_REST = 6, 0.03  # the most rounds in which planes draw from afar; a change of depth that ends them
 ROUGH_PX = 4  # by which matches may miss cameras that are not yet solved
 
 
@@ -56,7 +56,7 @@ class Solver:
     def begin(self) -> None:
         """From the matches that need no second opinion."""
         self._use_matches(self.evidence.matches.sure())
-        self._adjust(6, self._terms(reach=4, edges_within_deg=0))
+        self._adjust(6, self._terms(reach=4, edges_within_deg=0, distortion=lenses.HELD))
 
     def finish(self, images: np.ndarray | None) -> Surfaces:
         """Given the `images`, corners are followed through them, for the last few centimetres."""
@@ -72,10 +72,13 @@ class Solver:
             self._add(follow_corners(images, self.evidence.usable, self.estimate, self.depth_maps(), normals), 1)
             self._adjust(3, self._terms())
         # The tracker is judged only once all the evidence is in, or it would hold on to a drift that only planes show.
-        for steps, reach in (5, 16), (3, 4), (4, 2):
-            surfaces = self._find_planes()
-            self._adjust(steps, terms := [*self._terms(), on_planes(surfaces.planes, reach), square_planes])
-            self._learn_noise()
+        for _ in range(GATHERINGS):
+            before = self.estimate.levels
+            self._adjust_to_planes(5, 16)
+            if np.quantile(np.abs(self.estimate.levels - before), 0.95) < AT_REST:
+                break
+        self._adjust_to_planes(3, 4)
+        surfaces, terms = self._adjust_to_planes(4, 2)
         if self.evidence.tracked:
             self._try_exact_tracker(terms)
         return surfaces
@@ -83,7 +86,11 @@ class Solver:
     def depth_maps(self) -> np.ndarray:
         return rough_depth(self.estimate, self.tracks, self.evidence.priors.log_depth)
 
-    def _terms(self, reach: float = 2, edges_within_deg: float = 2) -> list[Term]:
+    def drop_marks(self) -> None:
+        """The points that only mark a plane go, as each is seen just once."""
+        self._keep(np.ones(len(self.tracks.view), bool))
+
+    def _terms(self, reach: float = 2, edges_within_deg: float = 2, distortion: float = lenses.FREE) -> list[Term]:
         """All but the given motion and the planes."""
         estimate, evidence, misfit = self.estimate, self.evidence, sightings.pixel_noise(self.estimate, self.tracks)
         return [
@@ -91,13 +98,20 @@ class Solver:
             sightings.predicted_depth(self.tracks, evidence.priors.log_depth),
             sightings.depth_prior(estimate.levels),
             straight_edges(estimate, evidence.edges, self.axes, np.radians(edges_within_deg)),
-            lenses.lens_prior(evidence.focal_error, lenses.FREE if edges_within_deg else lenses.HELD),
+            lenses.lens_prior(evidence.focal_error, distortion),
             lenses.shutter_prior(lenses.spins(estimate, evidence.times), self.uneven_spin),
         ]
 
     def _adjust(self, steps: int, terms: list[Term]) -> None:
         given = motion.motion(self.evidence.links, self.tracker)
         self.estimate, self.settled = minimise(self.estimate, [*terms, given], self.tracks.hosts(), steps)
+
+    def _adjust_to_planes(self, steps: int, reach: float) -> tuple[Surfaces, list[Term]]:
+        surfaces = self._find_planes()
+        terms = [*self._terms(), on_planes(surfaces.planes, reach), plane_normals(surfaces.planes)]
+        self._adjust(steps, terms)
+        self._learn_noise()
+        return surfaces, terms
 
     def _try_exact_tracker(self, terms: list[Term]) -> None:
         """Keep the given motion if the images fit it as well as they fit any: free cameras also fit their noise."""
@@ -126,19 +140,18 @@ class Solver:
         self.tracks = together(self.tracks, tracks._replace(noise=noise))
 
     def _keep(self, kept: np.ndarray) -> None:
-        kept = kept & (np.bincount(self.tracks.point, kept)[self.tracks.point] >= 2)
-        self.estimate = replace(self.estimate, points=self.estimate.points[np.unique(self.tracks.point[kept])])
-        self.tracks = self.tracks.select(kept)
+        self.tracks, points = self.tracks.select_points(kept)
+        self.estimate = replace(self.estimate, points=self.estimate.points[points])
 
     def _turn_to_room(self) -> None:
         estimate, priors, placed = self.estimate, self.evidence.priors, self.evidence.usable.any(axis=(1, 2))
         up = unit((estimate.rotations @ estimate.given.rotations.mT @ priors.up)[placed].sum(axis=0))
         normals = priors.normals_camera[:, ::8, ::8].reshape(len(estimate.lens), -1, 3) @ estimate.rotations.mT
-        frame, self.axes = square_frame(edge_planes(estimate, self.evidence.edges), normals[placed].reshape(-1, 3), up)
+        frame, self.axes = square_frame(self.evidence.edges.planes(estimate), normals[placed].reshape(-1, 3), up)
         self.estimate = estimate.moved(frame)
 
     def _find_planes(self) -> Surfaces:
-        self._keep(np.ones(len(self.tracks.view), bool))  # an earlier round's marks go, as each is seen only once
+        self.drop_marks()
         estimate, tracks = self.estimate, self.tracks
         segments = find_segments(estimate, self.evidence.priors, self.evidence.usable, self.axes)
         found = find_surfaces(estimate, tracks, sightings.depth_doubt(estimate, tracks), segments, self.depth_maps())

@@ -4,6 +4,7 @@ Views are joined by what they share, not by where they now put a surface. So a w
 comes together again, while a step or a recess keeps its own plane.
 """
 
+import itertools
 from typing import NamedTuple
 
 import cv2
@@ -21,6 +22,8 @@ from neuralplane.cameras.solver.sightings import DEPTH_ERROR
 from neuralplane.cameras.tracks import Tracks, members, read_maps, sum_by, together
 
 STRUCTURE = Label.FLOOR, Label.WALL, Label.CEILING, Label.DOOR, Label.CABINET, Label.TABLE
+SHELL = STRUCTURE[:4]
+OCCLUDING = 1.25  # the ratio of depths across a line, beyond which one side hides the other
 FACING = np.cos(np.radians(30))  # how near the network's normal must be to an axis
 NORMALS_LEAN, POINTS_LEAN = np.radians([6, 2])  # from its axis, that a whole plane may seem to have
 RIDGE = 1.8  # times the typical doubt
@@ -175,18 +178,19 @@ def _square(
     return square
 
 
-def _contacts(segments: Segments, plane: np.ndarray, noise: float) -> tuple[Tracks, np.ndarray]:
-    """Marks where a floor or a ceiling meets a wall, and the two segments (n, 2) of each."""
-    level = np.r_[np.isin(segments.label, (Label.FLOOR, Label.CEILING)) & (segments.axis == 2) & (plane >= 0), False]
-    upright = np.r_[np.isin(segments.label, (Label.WALL, Label.DOOR)) & (segments.axis < 2) & (plane >= 0), False]
-    box, rows = np.ones((9, 9), np.uint8), [np.zeros((0, 5), int)]
+def _contacts(segments: Segments, plane: np.ndarray, depth: np.ndarray, noise: float) -> tuple[Tracks, np.ndarray]:
+    """Marks where floors, walls and ceilings meet, and the two segments (n, 2) of each."""
+    axis = np.r_[np.where(np.isin(segments.label, SHELL) & (plane >= 0), segments.axis, -1), -1]
+    box, rows = np.ones((9, 9), np.uint8), [np.zeros((0, 5))]
     for view, own in enumerate(segments.maps):
-        numbers = (np.where(kind[own], own, -1).astype(np.float32) for kind in (level, upright))
-        first, second = (cv2.dilate(x, box).astype(int) for x in numbers)
-        for pair in np.unique(np.c_[first.ravel(), second.ravel()][((first >= 0) & (second >= 0)).ravel()], axis=0):
-            band = np.argwhere((first == pair[0]) & (second == pair[1]))
-            stretches = np.array_split(band[np.argsort(band[:, np.ptp(band, axis=0).argmax()])], CONTACTS)
-            rows += [np.array([[view, *x.mean(axis=0), *pair]]) for x in stretches if len(x) >= 15]
+        near = [cv2.dilate(np.where(axis[own] == k, own, -1).astype(np.float32), box).astype(int) for k in range(3)]
+        step = cv2.dilate(depth[view], box) / cv2.erode(depth[view], box)
+        for first, second in itertools.combinations(near, 2):
+            both = (first >= 0) & (second >= 0) & (step < OCCLUDING)
+            for pair in np.unique(np.c_[first[both], second[both]], axis=0):
+                band = np.argwhere(both & (first == pair[0]) & (second == pair[1]))
+                stretches = np.array_split(band[np.argsort(band[:, np.ptp(band, axis=0).argmax()])], CONTACTS)
+                rows += [np.array([[view, *x.mean(axis=0), *pair]]) for x in stretches if len(x) >= 15]
     table = np.concatenate(rows)
     return _marks(table[:, 0].astype(int), table[:, 1], table[:, 2], noise), table[:, 3:].astype(int)
 
@@ -218,10 +222,11 @@ def find_surfaces(
         shared, _overlaps(estimate, inner, segments.kind, marked, points[marked.point]), np.c_[floors[:-1], floors[1:]]
     ]
     group = _join(segments, links, level, slack, len(shared))
-    matched = seen.point < tracks.points
+    # Without parallax a wall's points are bent by the very errors that the wall is there to mend.
+    matched = (seen.point < tracks.points) & (doubt[seen.point] < DEPTH_ERROR / 2)
     on_them = segment[matched], points[seen.point[matched]], doubt[seen.point[matched]]
     square = _square(estimate, segments, group, *on_them) | (segments.label == Label.FLOOR)
-    large = np.flatnonzero(square & (np.bincount(group, np.isfinite(slack), count) >= MIN_VIEWS))
+    large = np.flatnonzero(np.bincount(group, np.isfinite(slack), count) >= MIN_VIEWS)
     plane = np.where(np.isin(group, large), np.searchsorted(large, group), -1)
 
     seen, segment = seen.take(plane[segment] >= 0), segment[plane[segment] >= 0]
@@ -231,8 +236,17 @@ def find_surfaces(
     for number, own in enumerate(members(plane + 1, len(large) + 1)[1:]):
         anchors[number, segments.axis[own[0]]] = weighted_mode(level[own], slack[own] ** -2, slack[own].min())
 
-    contacts, sides = _contacts(segments, plane, CONTACT_NOISE * estimate.given.size[0])
+    contacts, sides = _contacts(segments, plane, depth, CONTACT_NOISE * estimate.given.size[0])
     owner, point = np.r_[owner, plane[sides].ravel()], np.r_[point, len(points) + contacts.point.repeat(2)]
-    planes = Planes(segments.axis[large], anchors, owner, point, np.r_[seen.view[once], contacts.view.repeat(2)])
+    normals = sum_by(group, segments.normal, count)[large]
+    planes = Planes(
+        segments.axis[large],
+        anchors,
+        normals,
+        square[large],
+        owner,
+        point,
+        np.r_[seen.view[once], contacts.view.repeat(2)],
+    )
     mark_points = np.r_[points[tracks.points :], _lift(estimate, contacts, depth)]
     return Surfaces(segments, plane, planes, together(marks, contacts), mark_points)

@@ -28,10 +28,14 @@ class Tracks(NamedTuple):
         """These sightings, with their points' numbers as they were."""
         return type(self)(*(column[kept] for column in self))
 
-    def select(self, kept: np.ndarray) -> Self:
-        """These sightings, less those of points that are then seen only once, numbered afresh."""
+    def select_points(self, kept: np.ndarray) -> tuple[Self, np.ndarray]:
+        """These sightings, less those of points that are then seen only once, numbered afresh; and the old numbers."""
         chosen = self.take(kept & (np.bincount(self.point, kept)[self.point] >= 2))
-        return chosen._replace(point=np.unique(chosen.point, return_inverse=True)[1])
+        old, new = np.unique(chosen.point, return_inverse=True)
+        return chosen._replace(point=new), old
+
+    def select(self, kept: np.ndarray) -> Self:
+        return self.select_points(kept)[0]
 
     def hosts(self) -> np.ndarray:
         """For each point, the middle one of the views that saw it."""
@@ -58,10 +62,14 @@ class Tracks(NamedTuple):
 NO_TRACKS = Tracks(np.zeros(0, int), np.zeros(0, int), np.zeros((0, 2)), np.zeros(0))
 
 
-def read_maps(maps: np.ndarray, view: np.ndarray | int, pixel: np.ndarray) -> np.ndarray:
-    """The values of the maps (V, h, w, ...) at these pixels of the images."""
+def map_cells(maps: np.ndarray, view: np.ndarray | int, pixel: np.ndarray) -> tuple[np.ndarray | int, ...]:
+    """The index into the maps (V, h, w, ...) of these pixels of the images."""
     u, v = ((pixel + 0.5) // MAP_STRIDE).clip(0, np.array(maps.shape[2:0:-1]) - 1).astype(int).T
-    return maps[view, v, u]
+    return view, v, u
+
+
+def read_maps(maps: np.ndarray, view: np.ndarray | int, pixel: np.ndarray) -> np.ndarray:
+    return maps[map_cells(maps, view, pixel)]
 
 
 def together(*several: Tracks) -> Tracks:

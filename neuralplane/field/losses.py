@@ -10,6 +10,7 @@ from neuralplane.field.render import Rendering
 
 MAX_COPLANAR_DEG = 10
 MAX_COPLANAR_M = 0.08
+STIFFNESS = 4
 
 
 def depth_loss(rendering: Rendering, target: Tensor, deviation: Tensor) -> Tensor:
@@ -18,6 +19,17 @@ def depth_loss(rendering: Rendering, target: Tensor, deviation: Tensor) -> Tenso
     share = torch.exp(-0.5 * (((distance - target) / deviation) ** 2).clamp(max=40)) * length
     log_weights = torch.log(rendering.weights / length.clamp(min=1e-4) + 1e-3)
     return -(share * log_weights).sum(dim=0) / (share.sum(dim=0) + 1e-9)
+
+
+def residual_loss(
+    now: Tensor, first: Tensor, ends: Tensor, deviation: Tensor, opacity: Tensor, trust: Tensor
+) -> Tensor:
+    """Draws each plane from where it `first` met its rays (K, R) to where the field `ends` them.
+
+    The field follows the planes, so without the spring any bias in its ends would make both creep.
+    """
+    spring = STIFFNESS * trust[:, None] * ((now - first) / deviation) ** 2
+    return (opacity * torch.log1p(((now - ends) / deviation) ** 2) + spring).mean(dim=1)
 
 
 def normal_loss(points: Tensor, rays: Tensor, normals: Tensor) -> Tensor:

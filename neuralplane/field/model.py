@@ -32,7 +32,7 @@ class Batch(NamedTuple):
 def distance_to_planes(rays: Rays, normals: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:
     """Along each primitive's rays (K, R), the distance to its plane and the cosine at which they meet it."""
     facing = (-(rays.directions * normals[:, None]).sum(dim=2)).clamp(min=0.03)  # an edge-on ray never arrives
-    return (((rays.origins - centres[:, None]) * normals[:, None]).sum(dim=2) / facing).clamp(0.1, 20), facing
+    return (((rays.origins - centres[:, None]) * normals[:, None]).sum(dim=2) / facing).clamp(0.1, 100), facing
 
 
 def space_around(surfaces: Tensor, occupied: Tensor) -> Space:
@@ -62,7 +62,7 @@ class Model(nn.Module):
         normals, distance = (torch.as_tensor(x, device=device) for x in (primitives.normals_world, primitives.distance))
         along, _ = distance_to_planes(rays, normals, rays.origins[:, 0] - distance[:, None] * normals)
         points = rays.origins + along[..., None] * rays.directions
-        self.planes = LearnedPlanes(primitives, points.mean(dim=1), 1 - 0.9 * support)
+        self.planes = LearnedPlanes(primitives, points.mean(dim=1))
 
         cameras = views.cameras.shrunk()
         lifted = [torch.as_tensor(cameras.lift(view, depth)[::2, ::2]) for view, depth in enumerate(dense.filled)]
@@ -84,8 +84,7 @@ class Model(nn.Module):
 
     @property
     def rays_per_step(self) -> int:
-        planar = self.config.primitives_per_step * self.config.rays_per_primitive
-        return 2 * planar if self.config.matched_depth_weight else planar
+        return 2 * self.config.primitives_per_step * self.config.rays_per_primitive
 
     def draw(self) -> Batch:
         primitive = self.primitive_lottery.draw(self.config.primitives_per_step)
@@ -111,20 +110,28 @@ class Model(nn.Module):
         on_plane, facing = distance_to_planes(grouped, normals, centres)
         normals, centres, facing = normals.detach(), centres.detach(), facing.detach()
 
-        target = torch.cat([on_plane.flatten(), self.loose_depth[batch.pixel[planar:]] * rays.stretch[planar:]])
+        target = torch.cat(
+            [on_plane.detach().flatten(), self.loose_depth[batch.pixel[planar:]] * rays.stretch[planar:]]
+        )
         slant = functional.pad(facing.flatten().clamp(min=0.3), (0, len(target) - planar), value=0.7)
-        deviation = self.config.depth_deviation_m * (0.6 + 0.15 * target.detach()) / slant
-        rendering = self.render_towards(rays, target.detach(), WINDOW_DEVIATIONS * deviation)
+        deviation = self.config.depth_deviation_m * (0.6 + 0.15 * target) / slant
+        rendering = self.render_towards(rays, target, WINDOW_DEVIATIONS * deviation)
 
         depth = losses.depth_loss(rendering, target, deviation)
         trust = self.trust[batch.primitive]
-        rendered = grouped.origins + rendering.expected_distance()[:planar].view(*shape, 1) * grouped.directions
+        ends, spread = (x[:planar].view(shape) for x in (rendering.expected_distance(), deviation))
+        rendered = grouped.origins + ends[..., None] * grouped.directions
+        first = distance_to_planes(grouped, self.planes.normals[batch.primitive], self.planes.centres[batch.primitive])[
+            0
+        ]
+        opacity = rendering.weights.detach().sum(dim=0)[:planar].view(shape)
         colour = self.field.shade(rendering.features, rays.directions, rays.view)
         terms = {
             "colour": functional.mse_loss(colour, self.source.colours[batch.pixel] / 255),
             "normal": losses.normal_loss(rendered, grouped.directions, normals).mean(),
             "pseudo_depth": (depth[:planar].view(shape).mean(dim=1) * trust).mean(),
             "matched_depth": depth[planar:].sum() / planar,
+            "residual": losses.residual_loss(on_plane, first, ends.detach(), spread, opacity, trust).mean(),
         }
         if grouping:
             surface = grouped.origins + on_plane.detach()[..., None] * grouped.directions

@@ -15,26 +15,18 @@ TILT = 0.15  # radians that a plane tilts, at the pace at which it slides a metr
 class LearnedPlanes(nn.Module):
     normals: Tensor
     centres: Tensor
-    freedom: Tensor
 
-    def __init__(self, primitives: Primitives, centres: Tensor, freedom: Tensor) -> None:
-        """`freedom` (K,), up to 1, scales how fast each plane moves."""
+    def __init__(self, primitives: Primitives, centres: Tensor) -> None:
         super().__init__()
         self.residuals = nn.Parameter(torch.zeros(len(centres), 4))
         self.register_buffer("normals", torch.tensor(primitives.normals_world))
         self.register_buffer("centres", centres)
-        self.register_buffer("freedom", freedom)
 
     def forward(self, index: Tensor) -> tuple[Tensor, Tensor]:
         """The unit normals of these primitives, and a point on each."""
-        residuals, normals = self.residuals[index] * self.freedom[index, None], self.normals[index]
+        residuals, normals = self.residuals[index], self.normals[index]
         tilted = functional.normalize(normals + TILT * residuals[:, :3], dim=1)
         return tilted, self.centres[index] + residuals[:, 3:] * normals
-
-    @torch.no_grad()
-    def draw_back(self, index: Tensor) -> None:
-        """A spring towards where these planes began. The field follows the planes, so left alone they creep."""
-        self.residuals[index] *= 0.96
 
     @torch.no_grad()
     def refined(self, primitives: Primitives, camera_centres: np.ndarray) -> Primitives:

@@ -108,11 +108,7 @@ def _grouping(model: Model) -> Callable[[Tensor], Tensor]:
 
 def surface_without_field(views: Views, dense: DenseDepth, primitives: Primitives) -> Surface:
     """Each primitive where its own view put it, all in one group."""
-    depth, cameras = dense.filled.copy(), views.cameras.shrunk()
-    for view, labels in enumerate(primitives.labels):
-        inside, owner = labels >= 0, labels[labels >= 0]
-        facing = -(cameras.rays_world(view)[inside] * primitives.normals_world[owner]).sum(axis=1)
-        depth[view][inside] = primitives.distance[owner] / facing
+    depth = np.where(primitives.labels >= 0, primitives.depths(views.cameras.shrunk()), dense.filled)
     return Surface(depth, np.zeros(depth.shape, np.int16), primitives)
 
 

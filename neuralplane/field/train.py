@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from neuralplane.base.config import FieldConfig
 from neuralplane.base.progress import track
 from neuralplane.base.records import DenseDepth, Primitives, Surface, Views
-from neuralplane.field.model import Batch, Model
+from neuralplane.field.model import Model
 from neuralplane.field.optimiser import Optimiser
 from neuralplane.field.surface import fill_in_offsets, render_surface, surface_without_field
 
@@ -24,6 +24,7 @@ def loss_weights(config: FieldConfig) -> dict[str, float]:
         "normal": config.normal_weight,
         "pseudo_depth": config.pseudo_depth_weight,
         "matched_depth": config.matched_depth_weight,
+        "residual": 0.1,
         "pull": 0.5,
         "push": 1.0,
     }
@@ -46,25 +47,22 @@ class Training(nn.Module):
     def _groups_at(self, step: int) -> bool:
         return self.model.config.coplanarity and step % GROUPING_EVERY == 0
 
-    def losses(self, step: int) -> tuple[dict[str, Tensor], Batch]:
+    def losses(self, step: int) -> dict[str, Tensor]:
         """The weighted terms of a new batch."""
         if step in [round(x * self.steps) for x in FILL_IN_AT]:
             fill_in_offsets(self.model)
         batch, weights = self.model.draw(), loss_weights(self.model.config)
         terms = self.model.losses(batch, warmed_up=step >= WARM_UP * self.steps, grouping=self._groups_at(step))
-        return {name: weights[name] * term for name, term in terms.items()}, batch
+        return {name: weights[name] * term for name, term in terms.items()}
 
-    def update(self, step: int, batch: Batch) -> None:
+    def update(self, step: int) -> None:
         self.geometry.step(step / self.steps)
         if self._groups_at(step):
             self.grouping.step(step / self.steps)
-        if not self.model.config.matched_depth_weight:  # then nothing else holds the surfaces in place
-            self.model.planes.draw_back(batch.primitive)
 
     def step(self, step: int) -> None:
-        terms, batch = self.losses(step)
-        torch.stack(list(terms.values())).sum().backward()
-        self.update(step, batch)
+        torch.stack(list(self.losses(step).values())).sum().backward()
+        self.update(step)
 
 
 def new_training(

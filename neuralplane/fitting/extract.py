@@ -1,22 +1,25 @@
 """The map stage from end to end."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from neuralplane.base.config import MapConfig
+from neuralplane.base.labels import Label
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.ransac import Patch
 from neuralplane.base.reconstruction import Reconstruction
 from neuralplane.fitting.corners import close_corners
 from neuralplane.fitting.extent import settle, split_apart
 from neuralplane.fitting.insets import split_insets
-from neuralplane.fitting.labelling import Evidence, gather_evidence, label_pixels, seen_areas, vote
+from neuralplane.fitting.labelling import Evidence, commonest, gather_evidence, label_pixels, seen_areas, vote
+from neuralplane.fitting.levels import share_levels
 from neuralplane.fitting.outline import tidy, trace
 from neuralplane.fitting.patches import find_patches, merge
 from neuralplane.fitting.points import surface_points
-from neuralplane.fitting.refit import MatchedPixels, lift_matches, refit
+from neuralplane.fitting.refit import Matches, lift_matches, lift_primitives, offset_error, refit
 from neuralplane.fitting.sheets import Sheet, sheet_around, square
 from neuralplane.fitting.support import confidence, credible, weigh_support
 from neuralplane.fitting.user_frame import Outlined, to_user_frame
@@ -39,33 +42,58 @@ def _grow(
     return parallel_map(settled, range(len(sheets))), labels
 
 
-def _as_patches(
-    sheets: list[Sheet], labels: np.ndarray, matched: MatchedPixels, directions: np.ndarray, config: MapConfig
-) -> list[Patch]:
+class _Fits(NamedTuple):
+    sheets: list[Sheet]
+    matches: list[Matches]
+    views: list[np.ndarray]  # those that saw each, from the one that sees most
+    errors: np.ndarray
+    shows: list[Label | None]
+
+
+class _Fitter:
+    """Fits sheets to the pixels that show them."""
+
+    def __init__(self, run: Reconstruction, evidence: Evidence, config: MapConfig) -> None:
+        self.run, self.evidence, self.config = run, evidence, config
+        self.matched = lift_matches(evidence.cameras, run.stereo)
+        self.placed = lift_primitives(evidence.cameras, run.stereo, run.surface.primitives)
+
+    def __call__(self, sheets: list[Sheet], labels: np.ndarray) -> _Fits:
+        matches, placed = (x.by_plane(labels, len(sheets)) for x in (self.matched, self.placed))
+        views = [
+            np.argsort(-x, kind="stable")[: np.count_nonzero(x)] for x in seen_areas(sheets, labels, self.evidence)
+        ]
+        if self.config.refit:
+            each = zip(sheets, matches, placed, strict=True)
+            sheets = parallel_map(lambda x: refit(*x, self.run.stereo.normals.directions), each)
+        errors = np.array(
+            [offset_error(a, b, self.evidence.cameras, c) for a, b, c in zip(sheets, matches, views, strict=True)]
+        )
+        shows = commonest(labels, self.run.shows, len(sheets))
+        if self.config.merge:
+            sheets = share_levels(sheets, errors, shows)
+        return _Fits(sheets, matches, views, errors, shows)
+
+
+def _as_patches(sheets: list[Sheet], labels: np.ndarray, fit: _Fitter, config: MapConfig) -> list[Patch]:
     large = [n for n, sheet in enumerate(sheets) if sheet.area_m2 >= config.min_area_m2 and sheet.mask[::2, ::2].any()]
-    fitted = [sheets[number] for number in large]
-    if config.refit:
-        matches = matched.by_plane(labels, len(sheets))
-        fitted = parallel_map(lambda number: refit(sheets[number], matches[number], directions), large)
+    numbers = np.full(len(sheets) + 1, -1, np.int32)
+    numbers[large] = range(len(large))
+    fitted = fit([sheets[number] for number in large], numbers.take(labels)).sheets
     return [Patch(sheet.normal, sheet.offset, sheet.points(2), sheet.normal) for sheet in fitted]
 
 
-def _vet(
-    pieces: list[Sheet], evidence: Evidence, matched: MatchedPixels, directions: np.ndarray, config: MapConfig
-) -> list[Outlined]:
-    """The pieces to keep, each fitted to its own matches, and as yet without polygons."""
+def _vet(pieces: list[Sheet], evidence: Evidence, fit: _Fitter, config: MapConfig) -> list[Outlined]:
+    """The pieces to keep, each fitted to its own pixels, and as yet without polygons."""
     labels = label_pixels([replace(piece, mask=cv2.dilate(piece.mask, square(0.02))) for piece in pieces], evidence)
-    seen = seen_areas(pieces, labels, evidence)
-    matches = matched.by_plane(labels, len(pieces))
+    fits = fit(pieces, labels)
 
     def vet(number: int) -> Outlined | None:
-        piece, own = pieces[number], matches[number]
-        fitted = refit(piece, own, directions) if config.refit else piece
-        views = np.argsort(-seen[number], kind="stable")[: np.count_nonzero(seen[number])]
-        support = weigh_support(fitted, vote(piece, number, labels, evidence), own)
+        fitted, matches, views, error, shows = (column[number] for column in fits)
+        support = weigh_support(fitted, vote(pieces[number], number, labels, evidence), matches)
         if not len(views) or (config.cross_check and not credible(support)):
             return None
-        return Outlined(fitted, [], views, confidence(support))
+        return Outlined(fitted, [], views, confidence(support), error, shows)
 
     return [found for found in parallel_map(vet, range(len(pieces))) if found]
 
@@ -77,15 +105,16 @@ def draw_map(run: Reconstruction, config: MapConfig, seed: int) -> PlaneMap:
         run.surface,
         run.parts,
     )
-    evidence, matched = gather_evidence(cameras, run.stereo, surface), lift_matches(cameras, run.stereo)
+    evidence = gather_evidence(cameras, run.stereo, surface)
+    fit = _Fitter(run, evidence, config)
     patches = find_patches(surface_points(surface, cameras), config, seed)
     sheets, labels = _grow(patches, evidence, directions, config)
-    sheets, labels = _grow(_as_patches(sheets, labels, matched, directions, config), evidence, directions, config)
+    sheets, labels = _grow(_as_patches(sheets, labels, fit, config), evidence, directions, config)
     if config.insets:
         split = parallel_map(lambda n: split_insets(sheets[n], n, labels, parts, cameras), range(len(sheets)))
         sheets = [sheet for group in split for sheet in group]
     pieces = [piece for sheet in sheets for piece in split_apart(sheet, config.min_area_m2)]
-    kept = _vet(pieces, evidence, matched, directions, config)
+    kept = _vet(pieces, evidence, fit, config)
     shapes = parallel_map(lambda found: trace(found.sheet.mask), kept)
     if config.close_corners:
         shapes = close_corners([found.sheet for found in kept], shapes)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuralplane.base.jit import kernel
+from neuralplane.base.labels import UNLABELLED, Label
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.raster import narrowed
 from neuralplane.base.records import Cameras, Stereo, Surface
@@ -12,6 +13,7 @@ from neuralplane.fitting.sheets import CELL_M, Sheet
 
 MIN_COS = 0.7  # between the normals of a pixel and of its plane
 CLUTTER_DOUBT = 0.8  # radians of expected error, at which a pixel cannot show a plane
+UNMATCHED = 0.02  # share of the depth by which a primitive without matches may be off
 SEEN_THROUGH_M, HIDDEN_M = 0.08, 0.06
 
 
@@ -31,7 +33,9 @@ def gather_evidence(cameras: Cameras, stereo: Stereo, surface: Surface) -> Evide
     table = np.r_[surface.primitives.normals_world, np.zeros((1, 3))].astype(stereo.normals.world.dtype)
     normals = np.where(planar[..., None], table.take(labels, axis=0), stereo.normals.world)
     clutter = np.float32(0.3) * ~planar + (stereo.normals.doubt.astype(np.float32) / CLUTTER_DOUBT) ** 2
-    return Evidence(cameras, surface.depth, 0.02 + 1.5 * stereo.noise.tolerance(surface.depth), normals, clutter)
+    unmatched = np.r_[1 - surface.primitives.support, 0].astype(np.float32).take(labels)
+    tolerance = 0.02 + 1.5 * stereo.noise.tolerance(surface.depth) + UNMATCHED * unmatched**2 * surface.depth
+    return Evidence(cameras, surface.depth, tolerance, normals, clutter)
 
 
 def image_from_cells(sheet: Sheet, cameras: Cameras) -> np.ndarray:
@@ -47,7 +51,7 @@ def facing_views(sheet: Sheet, cameras: Cameras) -> np.ndarray:
     x, y, z = (image_from_cells(sheet, cameras) @ [[0, columns, 0, columns], [0, 0, rows, rows], [1] * 4]).swapaxes(
         0, 1
     )
-    beyond = np.stack([x < -z, y < -z, x > cameras.size[0] * z, y > cameras.size[1] * z, z < 0, z > 10])
+    beyond = np.stack([x < -z, y < -z, x > cameras.size[0] * z, y > cameras.size[1] * z, z < 0])
     return np.flatnonzero((cameras.centres @ sheet.normal + sheet.offset > 0.03) & ~beyond.all(axis=2).any(axis=0))
 
 
@@ -84,7 +88,7 @@ def _claim(
         for u in range(first, last):
             inverse = m[2, 0] * u + m[2, 1] * v + m[2, 2]
             z = depth[v, u]
-            if inverse < 0.1 or z <= 0:
+            if inverse <= 0 or z <= 0:
                 continue
             off_plane = abs(z * inverse - 1) * distance / tolerance[v, u]
             if off_plane > 1 or abs(z * inverse - 1) > 0.25:
@@ -132,6 +136,13 @@ def label_pixels(sheets: list[Sheet], evidence: Evidence) -> np.ndarray:
 
     parallel_map(label, range(len(labels)))
     return labels
+
+
+def commonest(labels: np.ndarray, shows: np.ndarray, count: int) -> list[Label | None]:
+    """What most of each sheet's pixels show."""
+    known = (labels >= 0) & (shows != UNLABELLED)
+    counts = np.bincount(labels[known] * len(Label) + shows[known], minlength=count * len(Label))
+    return [Label(row.argmax()) if row.any() else None for row in counts.reshape(count, len(Label))]
 
 
 def seen_areas(sheets: list[Sheet], labels: np.ndarray, evidence: Evidence) -> np.ndarray:

@@ -9,7 +9,6 @@ from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import Cameras, Surface
 
 VOXEL_M = 0.04
-MAX_DEPTH_M = 6.0
 
 
 class SurfacePoints(NamedTuple):
@@ -33,7 +32,7 @@ def surface_points(surface: Surface, cameras: Cameras) -> SurfacePoints:
 
     def flat_pixels(view: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         depth = surface.depth[view]
-        seen = (primitives.labels[view] >= 0) & (depth > 0) & (depth < MAX_DEPTH_M)
+        seen = (primitives.labels[view] >= 0) & (depth > 0)
         lifted, owner, group = cameras.lift(view, depth)[seen], primitives.labels[view][seen], surface.group[view][seen]
         height = (lifted * primitives.normals_world.take(owner, axis=0)).sum(axis=1)
         depths, kept = depth[seen], np.zeros(len(owner), bool)

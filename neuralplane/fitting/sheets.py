@@ -43,6 +43,10 @@ class Sheet:
     def area_m2(self) -> float:
         return np.count_nonzero(self.mask) * CELL_M**2
 
+    @property
+    def centre(self) -> np.ndarray:
+        return self.to_world(np.argwhere(self.mask)[:, ::-1].mean(axis=0))
+
     def points(self, step: int = 1) -> np.ndarray:
         """The centres of the mask's cells, or of every `step`-th in each direction."""
         return self.to_world(step * np.argwhere(self.mask[::step, ::step])[:, ::-1])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from neuralplane.base.labels import Label
 from neuralplane.base.records import Views
 from neuralplane.fitting.sheets import CELL_M, Sheet
 from neuralplane.plane_map.model import PlaneMap
@@ -16,6 +17,8 @@ class Outlined(NamedTuple):
     polygons: list[shapely.Polygon]  # in the sheet's cells
     views: np.ndarray  # those that saw it, from the one that sees most
     confidence: float
+    error_m: float  # the standard deviation of its place
+    shows: Label | None
 
     @property
     def area_m2(self) -> float:
@@ -38,6 +41,8 @@ def to_user_frame(outlined: list[Outlined], views: Views, up: np.ndarray, measur
             polygons=tuple(Polygon(lift(x.exterior), tuple(map(lift, x.interiors))) for x in found.polygons),
             frames=tuple(views.names[found.views].tolist()),
             confidence=found.confidence,
+            label=None if found.shows is None else found.shows.name.lower(),
+            uncertainty=found.error_m / metres_per_unit,
         )
 
     planes = tuple(convert(*item) for item in enumerate(sorted(outlined, key=lambda found: -found.area_m2)))

@@ -10,7 +10,8 @@ from neuralplane.base.config import Config
 from neuralplane.base.progress import report
 from neuralplane.base.reconstruction import Prepared, Reconstruction
 from neuralplane.base.records import ImagePriors, Parts, Views
-from neuralplane.cameras.correction import corrected, straighten
+from neuralplane.cameras.correction import corrected, straighten, straightened_edges
+from neuralplane.cameras.edges import find_edges
 from neuralplane.cameras.find import find_keypoints, find_matches
 from neuralplane.capture.views import choose_views, read_sensor_depth
 from neuralplane.field.hash_grid import import_tinycudann
@@ -19,6 +20,7 @@ from neuralplane.fitting.extract import draw_map
 from neuralplane.pipeline.store import Store
 from neuralplane.plane_map.model import PlaneMap
 from neuralplane.primitives.find import find_primitives
+from neuralplane.primitives.together import fit_together, following
 from neuralplane.priors.parts import find_parts
 from neuralplane.priors.predict import predict_priors
 from neuralplane.stereo.estimate import estimate_depth
@@ -46,8 +48,9 @@ def prepare(capture: Capture, config: Config, store: Store, device: torch.device
     matches = store.run("matches", find_matches, views, given.poses, config.keypoints, use_depth)
     priors, parts = _predict(views, config, store, device)
     refine = config.keypoints.refine_poses and not use_depth
-    keypoints = store.run("keypoints", find_keypoints, views, matches, priors, given, refine)
-    views, priors = corrected(views, priors, keypoints)
+    edges = store.run("edges", find_edges, views.images)
+    keypoints = store.run("keypoints", find_keypoints, views, matches, edges, priors, given, refine)
+    (views, priors), edges = corrected(views, priors, keypoints), straightened_edges(edges, keypoints)
     for note in views.notes:
         report(f"note: {note}")
     parts = (
@@ -56,14 +59,17 @@ def prepare(capture: Capture, config: Config, store: Store, device: torch.device
         else store.run("masks", find_parts, views, priors, config.sam, device)
     )
     supplied = bool(config.normals.source)
-    stereo = store.run("depth", estimate_depth, views, priors, keypoints, sensor, config.dense, supplied)
+    stereo = store.run("depth", estimate_depth, views, priors, edges, keypoints, sensor, config.dense, supplied)
     up = refine_up(priors.up, stereo.normals.directions)
     measured = capture.metric or config.capture.metres_per_unit > 0
     if not measured:
         scale = estimate_scale(views.cameras, stereo, up)
         views, stereo = views.scaled(scale), replace(stereo, depth=stereo.depth.scaled(scale))
     primitives = store.run("primitives", find_primitives, views, stereo, parts, config.primitives, seed)
-    return Prepared(capture.camera_path(), views, stereo, parts, primitives, up, np.array(measured))
+    if config.primitives.together and not use_depth:
+        primitives = store.run("together", fit_together, views, stereo, primitives, edges, priors.labels, up)
+        stereo = replace(stereo, depth=following(stereo.depth, primitives, views))
+    return Prepared(capture.camera_path(), views, stereo, priors.labels, parts, primitives, up, np.array(measured))
 
 
 def _predict(views: Views, config: Config, store: Store, device: torch.device) -> tuple[ImagePriors, Parts | None]:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from neuralplane.base.geometry import resize_intrinsics
+from neuralplane.base.labels import UNLABELLED
 from neuralplane.base.reconstruction import Reconstruction
 from neuralplane.cameras.correction import undistorted
 from neuralplane.pipeline.store import flatten, rebuild
@@ -40,6 +41,7 @@ LAYOUT = (
     ("normals", "stereo.normals.world", "dense.normals_world"),
     ("normal_error", "stereo.normals.doubt", "dense.doubt"),
     ("directions", "stereo.normals.directions", "dense.directions"),
+    ("labels", "shows", ""),
     ("masks", "parts.labels", "parts.labels"),
     ("surface_depth", "surface.depth", "surface.depth"),
     ("surface_groups", "surface.group", "surface.group"),
@@ -66,6 +68,7 @@ def upgraded(arrays: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
     return renamed | {
         "keyframe_intrinsics": resize_intrinsics(renamed["keyframe_intrinsics"], *map(tuple, sizes)),
         "keyframe_warps": np.tile([renamed["keyframe_warps"], 0, 0, 0], (len(renamed["keyframe_names"]), 1)),
+        "labels": np.full(renamed["valid"].shape, UNLABELLED, np.uint8),
         "camera_notes": np.zeros(0, str),
     }
 

@@ -118,7 +118,9 @@ def _plane_to_json(plane: Plane) -> dict[str, Any]:
     return {
         "id": plane.id,
         "kind": plane.kind,
+        "label": plane.label,
         "confidence": plane.confidence,
+        "uncertainty": plane.uncertainty,
         "normal": plane.normal.tolist(),
         "offset": plane.offset,
         "area": plane.area,
@@ -129,7 +131,7 @@ def _plane_to_json(plane: Plane) -> dict[str, Any]:
 
 
 def _plane_from_json(entry: dict[str, Any]) -> Plane:
-    kind, confidence = entry.get("kind", Plane.kind), entry.get("confidence")
+    label, confidence, uncertainty = map(entry.get, ("label", "confidence", "uncertainty"))
     return Plane(
         id=int(entry["id"]),
         normal=_vectors(entry["normal"])[0],
@@ -137,7 +139,9 @@ def _plane_from_json(entry: dict[str, Any]) -> Plane:
         area=float(entry["area"]),
         polygons=tuple(Polygon(_vectors(x["outer"]), tuple(map(_vectors, x["holes"]))) for x in entry["polygons"]),
         frames=tuple(entry["frames"]),
-        kind=kind,
+        kind=entry.get("kind", Plane.kind),
+        label=None if label is None else str(label),
+        uncertainty=None if uncertainty is None else float(uncertainty),
         confidence=None if confidence is None else float(confidence),
         neighbours=tuple(
             Neighbour(int(x["id"]), _vectors(x["edges"]).reshape(-1, 2, 3)) for x in entry.get("neighbours", ())

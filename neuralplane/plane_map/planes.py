@@ -39,6 +39,8 @@ class Plane:
     kind: Kind = "sloped"
     confidence: float | None = None  # 0 to 1; None in a file that does not hold it
     neighbours: tuple[Neighbour, ...] = ()
+    label: str | None = None  # what most of its pixels show
+    uncertainty: float | None = None  # the distance from the truth that nine planes in ten stay within
 
     @property
     def colour(self) -> tuple[int, ...]:
@@ -82,6 +84,7 @@ class Plane:
             normal=normal,
             offset=float(scale * self.offset - normal @ similarity[:3, 3]),
             area=scale**2 * self.area,
+            uncertainty=None if self.uncertainty is None else scale * self.uncertainty,
             polygons=tuple(Polygon(move(x.outer), tuple(map(move, x.holes))) for x in self.polygons),
             neighbours=tuple(Neighbour(x.id, move(x.edges)) for x in self.neighbours),
         )

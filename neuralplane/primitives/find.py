@@ -9,7 +9,6 @@ from neuralplane.primitives.offsets import LocalPlane, Maps, place
 from neuralplane.primitives.segments import cluster_normals, find_segments
 
 MIN_FACING = 0.1  # a plane seen more edge-on than this cosine has no usable depth
-MAX_DEPTH_M = 8.0
 
 
 def find_primitives(views: Views, stereo: Stereo, parts: Parts, config: PrimitivesConfig, seed: int) -> Primitives:
@@ -23,7 +22,9 @@ def find_primitives(views: Views, stereo: Stereo, parts: Parts, config: Primitiv
             cameras.rays_world(view),
             dense.filled[view],
         )
-        usable = valid[view] & (depth > 0) & (depth < MAX_DEPTH_M) & ((normals * rays).sum(axis=2) < -MIN_FACING)
+        usable = (
+            valid[view] & (depth > 0) & (depth < stereo.noise.reach_m) & ((normals * rays).sum(axis=2) < -MIN_FACING)
+        )
         clusters, part = cluster_normals(normals, usable, seed), parts.labels[view]
         tolerance = stereo.noise.tolerance(depth)
         found: list[LocalPlane] = []

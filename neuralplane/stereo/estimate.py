@@ -4,18 +4,28 @@ import numpy as np
 
 from neuralplane.base.config import DenseConfig
 from neuralplane.base.parallel import parallel_map
-from neuralplane.base.records import Cameras, DenseDepth, DepthNoise, ImagePriors, Keypoints, Normals, Stereo, Views
+from neuralplane.base.records import (
+    Cameras,
+    DenseDepth,
+    DepthNoise,
+    Edges,
+    ImagePriors,
+    Keypoints,
+    Normals,
+    Stereo,
+    Views,
+)
 from neuralplane.cameras.directions import measured_directions, predicted_directions, snap
-from neuralplane.cameras.edges import find_edges
 from neuralplane.stereo.borrow import borrow
+from neuralplane.stereo.fused_normals import fuse_normals
 from neuralplane.stereo.integrate import expected_slopes, integrate
-from neuralplane.stereo.matches import NARROW, WIDE, match_densely, measured_normals, overruled
+from neuralplane.stereo.matches import NARROW, WIDE, match_densely, measured_normals
 from neuralplane.stereo.normal_check import check_axes
 from neuralplane.stereo.partners import depth_noise
 from neuralplane.stereo.sensor import sensor_view
 
 TYPICAL_DEPTH_M = 2.0
-POINT_WEIGHT, PLANE_WEIGHT = 0.5, 0.15  # against a sure match
+FLOOR_WEIGHT = 0.05  # of each pixel, against a sure match
 MIN_MATCHED = 0.002  # share of all pixels
 SENSOR_NORMAL_ERROR = 0.03
 
@@ -80,10 +90,6 @@ def _predicted_directions(normals: np.ndarray, doubt: np.ndarray) -> np.ndarray:
     return predicted_directions(normals.reshape(-1, 3)[some], 1 / (0.1 + doubt.ravel()[some].astype(float)) ** 2)
 
 
-def _edge_planes(views: Views) -> np.ndarray:
-    return find_edges(views.images, 1 + len(views.names) // 100).planes(views.cameras)
-
-
 def _directions(
     edges: np.ndarray,
     priors: ImagePriors,
@@ -96,40 +102,41 @@ def _directions(
     return measured_directions(normals, matched.ravel()[index], edges, predicted, priors.up)
 
 
-def depth_from_colour(views: Views, priors: ImagePriors, keypoints: Keypoints, config: DenseConfig) -> Stereo:
+def depth_from_colour(
+    views: Views, priors: ImagePriors, edges: Edges, keypoints: Keypoints, config: DenseConfig
+) -> Stereo:
     cameras, colours, doubt = views.cameras.shrunk(), views.colours(), priors.normal_error
     predicted = _normals_world(priors, cameras)
     directions = first_guess = _predicted_directions(predicted, doubt) if config.directions else np.zeros((0, 3))
     normals, trust = _snap_all(predicted, doubt, directions)
-    matched = keypoints.depth
-    weight = (matched > 0).astype(np.float32)
+    matched, weight = keypoints.depth, keypoints.trust
 
     def fill() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         found, faith = _borrow_all(cameras, matched, weight, normals, colours) if config.borrow else (matched, weight)
-        # Where the sweep has no match, as on a bare wall or in a pan, the solver's points and planes give the depth.
-        for solved, own_weight in (keypoints.depth, POINT_WEIGHT), (keypoints.plane_depth, PLANE_WEIGHT):
-            lacking = (solved > 0) & (faith == 0)
-            found, faith = np.where(lacking, solved, found), np.where(lacking, np.float32(own_weight), faith)
+        # Where the sweep has no match, as in a pan, the solver's points and floors give the depth.
+        for solved, own_weight in (keypoints.depth, keypoints.trust), (keypoints.floor_depth, np.float32(FLOOR_WEIGHT)):
+            lacking = (solved > 0) & (faith < own_weight / 4)
+            found, faith = np.where(lacking, solved, found), np.where(lacking, own_weight, faith)
         return found, faith, _fill(colours, priors, cameras, normals, trust, found, faith)
 
     filled = fill()[2]
-    edges = _edge_planes(views) if config.directions else None
     for search in (WIDE, *[NARROW] * (config.rounds - 1)):
         matched, weight = match_densely(views, filled, search, config.partners)
-        if edges is not None:
-            directions = _directions(edges, priors, cameras, matched, weight, first_guess)
-            each = zip(range(len(cameras)), predicted, matched, weight, strict=True)
-            normals, trust = _snap_all(
-                np.stack(parallel_map(lambda x: overruled(cameras, *x), each)), doubt, directions
-            )
+        if config.directions:
+            directions = _directions(edges.planes(views.cameras), priors, cameras, matched, weight, first_guess)
+        each = zip(range(len(cameras)), predicted, priors.normal_error, matched, weight, strict=True)
+        fused, doubt = map(np.stack, zip(*parallel_map(lambda x: fuse_normals(cameras, *x), each), strict=True))
+        normals, trust = _snap_all(fused, doubt, directions)
         found, faith, filled = fill()
     noise = np.array(depth_noise(cameras, matched))
     measured = (weight > 0).mean() > MIN_MATCHED  # or else every depth would be the network's guess
     depth = DenseDepth(found, faith, filled * (views.valid & measured))
-    return Stereo(depth, Normals(normals.astype(np.float16), doubt, directions), DepthNoise(noise))
+    return Stereo(depth, Normals(normals.astype(np.float16), doubt.astype(np.float16), directions), DepthNoise(noise))
 
 
-def depth_from_sensor(views: Views, priors: ImagePriors, sensor: np.ndarray, config: DenseConfig) -> Stereo:
+def depth_from_sensor(
+    views: Views, priors: ImagePriors, edges: Edges, sensor: np.ndarray, config: DenseConfig
+) -> Stereo:
     """Where the sensor has no reading, nothing is guessed. The network's normals serve where its own are too noisy."""
     cameras = views.cameras.shrunk()
     normals, doubt, noise = _normals_world(priors, cameras), priors.normal_error.copy(), depth_noise(cameras, sensor)
@@ -142,8 +149,9 @@ def depth_from_sensor(views: Views, priors: ImagePriors, sensor: np.ndarray, con
     parallel_map(one, range(len(cameras)), "depth")
     weight, directions = (depth > 0).astype(np.float32), np.zeros((0, 3))
     if config.directions:
-        edges = _edge_planes(views)
-        directions = _directions(edges, priors, cameras, depth, weight, _predicted_directions(normals, doubt))
+        directions = _directions(
+            edges.planes(views.cameras), priors, cameras, depth, weight, _predicted_directions(normals, doubt)
+        )
     found = Normals(normals.astype(np.float16), doubt, directions)
     return Stereo(DenseDepth(depth, weight, depth), found, DepthNoise(np.array(noise)))
 
@@ -167,6 +175,7 @@ def check_normals(
 def estimate_depth(
     views: Views,
     priors: ImagePriors,
+    edges: Edges,
     keypoints: Keypoints,
     sensor: np.ndarray | None,
     config: DenseConfig,
@@ -176,5 +185,5 @@ def estimate_depth(
     if supplied:
         check_normals(views, priors, keypoints, sensor, config)
     if sensor is None:
-        return depth_from_colour(views, priors, keypoints, config)
-    return depth_from_sensor(views, priors, sensor, config)
+        return depth_from_colour(views, priors, edges, keypoints, config)
+    return depth_from_sensor(views, priors, edges, sensor, config)

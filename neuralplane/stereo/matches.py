@@ -6,11 +6,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from neuralplane.base.geometry import dot, unit
 from neuralplane.base.normals import fit_normals
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import Cameras, Views
-from neuralplane.stereo.partners import choose_partners, disagreement, visibility
+from neuralplane.stereo.partners import choose_partners, disagreement, parallax, visibility
 from neuralplane.stereo.sweep import matching_image, sweep
 
 
@@ -21,7 +20,7 @@ class Search(NamedTuple):
 
 WIDE = Search(2, np.linspace(-0.8, 0.8, 64))
 NARROW = Search(1, np.linspace(-0.3, 0.3, 40))
-OVERRULED_COS = np.cos(np.radians(20))
+SURE_PARALLAX = 0.04  # radians, below which the cameras' own errors rival the matches'
 AGREEMENT = 0.02  # share of the depth
 LEAST_LEAD, FULL_LEAD = 0.003, 0.06  # at which a match starts to count, and is fully trusted
 
@@ -47,26 +46,15 @@ def match_densely(views: Views, guess: np.ndarray, search: Search, count: int) -
         weight[view] = (found.distinctness / FULL_LEAD).clip(0, 1)
 
     def confirm(view: int) -> None:
-        agreeing = sum(disagreement(small, depth, view, other) < AGREEMENT for other in partners[view])
-        weight[view] *= np.clip((agreeing - 0.5) / 3, 0, 1)
+        agreeing, widest = np.zeros((2, *guess.shape[1:]), np.float32)
+        for other in partners[view]:
+            agrees = disagreement(small, depth, view, other) < AGREEMENT
+            agreeing, widest = agreeing + agrees, np.maximum(widest, agrees * parallax(small, depth[view], view, other))
+        weight[view] *= np.clip((agreeing - 0.5) / 3, 0, 1) * widest**2 / (widest**2 + SURE_PARALLAX**2)
 
     parallel_map(match, everyone, "dense matches")
     parallel_map(confirm, everyone)
     return depth * (weight > 0), weight
-
-
-def overruled(
-    cameras: Cameras, view: int, predicted: np.ndarray, matched: np.ndarray, weight: np.ndarray
-) -> np.ndarray:
-    """One view's world normals, with the matches' own wherever a flat region of them plainly faces another way."""
-    window = max(cameras.size) // 10 | 1
-    normals, residual, span = fit_normals(matched, weight, cameras.rays(view), window)
-    normals = (normals @ cameras.rotations[view].T).astype(np.float32)
-    around = unit(cv2.blur(predicted, (window, window)))  # a window across a corner measures the mean of its sides
-    other = np.maximum(dot(normals, predicted), dot(normals, around)) < OVERRULED_COS
-    other &= (span > 0.7) & (residual < 0.012 * span)
-    wide = cv2.morphologyEx(other.view(np.uint8), cv2.MORPH_OPEN, np.ones((window // 2 | 1,) * 2, np.uint8))
-    return np.where(wide[..., None], normals, predicted)
 
 
 def measured_normals(cameras: Cameras, matched: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

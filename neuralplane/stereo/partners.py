@@ -58,6 +58,14 @@ def disagreement(cameras: Cameras, depths: np.ndarray, view: int, other: int) ->
     return np.where((depths[view] > 0) & (z > 0), np.minimum(*gaps) / z.clip(1e-6), 1)
 
 
+def parallax(cameras: Cameras, depth: np.ndarray, view: int, other: int) -> np.ndarray:
+    """For each pixel of `view`, about the angle in radians that the two cameras make at its point."""
+    rays = cameras.rays(view)
+    baseline = ((cameras.centres[other] - cameras.centres[view]) @ cameras.rotations[view]).astype(np.float32)
+    squared = dot(rays, rays)
+    return np.sqrt((baseline @ baseline - (rays @ baseline) ** 2 / squared).clip(0) / squared) / depth.clip(1e-6)
+
+
 def depth_noise(cameras: Cameras, depths: np.ndarray) -> float:
     """The typical relative error of one view's depths, from how well views some way apart agree on them."""
     gaps = [np.zeros(0)]

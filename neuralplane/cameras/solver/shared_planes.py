@@ -10,6 +10,7 @@ from neuralplane.cameras.solver.least_squares import Rows, Term
 
 FLATNESS = 0.004  # of a real surface and its matches, as a share of their distance
 SQUARENESS = np.radians(0.03)  # of a plane that is meant to be square; one that leans twenty times as much is not
+NORMAL_ERROR = np.radians(4)  # of the network, over a whole plane
 
 
 class Planes(NamedTuple):
@@ -17,6 +18,8 @@ class Planes(NamedTuple):
 
     axis: np.ndarray  # (P,)
     anchor: np.ndarray  # (P, 3)
+    normal: np.ndarray  # (P, 3) as the network has it, of any length
+    square: np.ndarray  # (P,) bool; False for a skewed wall or a slope
     plane: np.ndarray  # (n,)
     point: np.ndarray  # (n,)
     view: np.ndarray  # (n,) one that saw the point
@@ -42,11 +45,17 @@ def on_planes(planes: Planes, reach: float) -> Term:
     return term
 
 
-def square_planes(estimate: Estimate) -> Rows:
-    """A plane leans from its axis only if its points insist."""
-    columns = estimate.plane_columns(np.arange(len(estimate.planes)))[:, :2].reshape(-1, 1)
-    slopes = np.full((len(columns), 1, 1), 1 / SQUARENESS)
-    return Rows(estimate.planes[:, :2].reshape(-1, 1) / SQUARENESS, columns, slopes, reach=20)
+def plane_normals(planes: Planes) -> Term:
+    """A square plane leans from its axis only if its points insist. Any other stays loosely as the network has it."""
+    normals = np.take_along_axis(planes.normal, (planes.axis[:, None] + np.arange(3)) % 3, 1)
+    expected = (normals[:, 1:] / normals[:, :1] * ~planes.square[:, None]).reshape(-1, 1)
+    whiten = 1 / np.where(planes.square, SQUARENESS, NORMAL_ERROR).repeat(2)[:, None]
+
+    def term(estimate: Estimate) -> Rows:
+        columns = estimate.plane_columns(np.arange(len(estimate.planes)))[:, :2].reshape(-1, 1)
+        return Rows((estimate.planes[:, :2].reshape(-1, 1) - expected) * whiten, columns, whiten[..., None], reach=20)
+
+    return term
 
 
 def plane_equations(estimate: Estimate, planes: Planes) -> tuple[np.ndarray, np.ndarray]:

@@ -6,18 +6,13 @@ Matches alone barely fix the focal length, and 2% of error in it bends a half tu
 import numpy as np
 
 from neuralplane.base.geometry import dot, unit
-from neuralplane.cameras.edges import Edges
+from neuralplane.base.records import Edges
 from neuralplane.cameras.solver.estimate import SHUTTER, TURN, Estimate
 from neuralplane.cameras.solver.least_squares import Rows, Term
 
 AMBIGUOUS = 0.1  # the sine by which an edge must miss the other two axes
 INDEPENDENT_EDGES = 10  # of a view: the edges of one thing are all askew together
 NUDGE = 1e-6
-
-
-def edge_planes(estimate: Estimate, edges: Edges) -> np.ndarray:
-    """As `Edges.planes`, through the estimate's lenses."""
-    return np.cross(estimate.bearings(edges.view, edges.ends[:, 0]), estimate.bearings(edges.view, edges.ends[:, 1]))
 
 
 def _misses(estimate: Estimate, edges: Edges, axis: np.ndarray) -> np.ndarray:
@@ -30,10 +25,10 @@ def _misses(estimate: Estimate, edges: Edges, axis: np.ndarray) -> np.ndarray:
 
 def straight_edges(estimate: Estimate, edges: Edges, axes: np.ndarray, within: float) -> Term:
     """The edges that now lie `within` that angle of one of the `axes` (3,) bool, held to it as well as they fit."""
-    sines = np.abs(unit(edge_planes(estimate, edges)))
+    sines = np.abs(unit(edges.planes(estimate)))
     axis, second = sines.argmin(axis=1), np.sort(sines)[:, 1]
     kept = axes[axis] & (np.abs(_misses(estimate, edges, axis)) < within) & (second > AMBIGUOUS)
-    edges, axis = Edges(edges.view[kept], edges.ends[kept]), axis[kept]
+    edges, axis = edges.take(kept), axis[kept]
     whiten = np.linalg.norm(edges.ends[:, 1] - edges.ends[:, 0], axis=1) ** 0.5
     if kept.any():
         whiten /= 1.48 * np.median(np.abs(_misses(estimate, edges, axis)) * whiten) + 1e-3
