@@ -59,7 +59,7 @@ def prepare(capture: Capture, config: Config, store: Store, device: torch.device
         else store.run("masks", find_parts, views, priors, config.sam, device)
     )
     supplied = bool(config.normals.source)
-    stereo = store.run("depth", estimate_depth, views, priors, edges, keypoints, sensor, config.dense, supplied)
+    stereo = store.run("depth", estimate_depth, views, priors, edges, keypoints, sensor, config.dense, supplied, device)
     up = refine_up(priors.up, stereo.normals.directions)
     measured = capture.metric or config.capture.metres_per_unit > 0
     if not measured:

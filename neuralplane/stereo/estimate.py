@@ -1,6 +1,7 @@
 """Matching and integration in turn, each giving the other a better start."""
 
 import numpy as np
+import torch
 
 from neuralplane.base.config import DenseConfig
 from neuralplane.base.parallel import parallel_map
@@ -103,7 +104,7 @@ def _directions(
 
 
 def depth_from_colour(
-    views: Views, priors: ImagePriors, edges: Edges, keypoints: Keypoints, config: DenseConfig
+    views: Views, priors: ImagePriors, edges: Edges, keypoints: Keypoints, config: DenseConfig, device: torch.device
 ) -> Stereo:
     cameras, colours, doubt = views.cameras.shrunk(), views.colours(), priors.normal_error
     predicted = _normals_world(priors, cameras)
@@ -121,7 +122,7 @@ def depth_from_colour(
 
     filled = fill()[2]
     for search in (WIDE, *[NARROW] * (config.rounds - 1)):
-        matched, weight = match_densely(views, filled, search, config.partners)
+        matched, weight = match_densely(views, filled, search, config.partners, device)
         if config.directions:
             directions = _directions(edges.planes(views.cameras), priors, cameras, matched, weight, first_guess)
         each = zip(range(len(cameras)), predicted, priors.normal_error, matched, weight, strict=True)
@@ -157,14 +158,19 @@ def depth_from_sensor(
 
 
 def check_normals(
-    views: Views, priors: ImagePriors, keypoints: Keypoints, sensor: np.ndarray | None, config: DenseConfig
+    views: Views,
+    priors: ImagePriors,
+    keypoints: Keypoints,
+    sensor: np.ndarray | None,
+    config: DenseConfig,
+    device: torch.device,
 ) -> None:
     """Raise if the normals contradict depths that were measured without their help."""
     cameras = views.cameras.shrunk()
     if sensor is None:
         levels = _levels(priors.log_depth, keypoints.depth)
         guess = np.exp(priors.log_depth + levels[:, None, None])
-        depth, weight = match_densely(views, guess, WIDE, min(config.partners, 4))
+        depth, weight = match_densely(views, guess, WIDE, min(config.partners, 4), device)
     else:
         depth, weight = sensor, (sensor > 0).astype(np.float32)
     normals, index = measured_normals(cameras, depth, weight)
@@ -180,10 +186,11 @@ def estimate_depth(
     sensor: np.ndarray | None,
     config: DenseConfig,
     supplied: bool,
+    device: torch.device,
 ) -> Stereo:
     """Normals that the user `supplied` are checked first."""
     if supplied:
-        check_normals(views, priors, keypoints, sensor, config)
+        check_normals(views, priors, keypoints, sensor, config, device)
     if sensor is None:
-        return depth_from_colour(views, priors, edges, keypoints, config)
+        return depth_from_colour(views, priors, edges, keypoints, config, device)
     return depth_from_sensor(views, priors, edges, sensor, config)

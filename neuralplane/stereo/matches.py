@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import torch
 
 from neuralplane.base.normals import fit_normals
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import Cameras, Views
+from neuralplane.stereo.correlation.comparison import compare
 from neuralplane.stereo.partners import choose_partners, disagreement, parallax, visibility
 from neuralplane.stereo.sweep import matching_image, sweep
 
@@ -25,7 +27,9 @@ AGREEMENT = 0.02  # share of the depth
 LEAST_LEAD, FULL_LEAD = 0.003, 0.06  # at which a match starts to count, and is fully trusted
 
 
-def match_densely(views: Views, guess: np.ndarray, search: Search, count: int) -> tuple[np.ndarray, np.ndarray]:
+def match_densely(
+    views: Views, guess: np.ndarray, search: Search, count: int, device: torch.device
+) -> tuple[np.ndarray, np.ndarray]:
     """The depths near `guess` that other views confirm, and the trust in each."""
     cameras = views.cameras
     small, matching, everyone = cameras.shrunk(), cameras.shrunk(search.shrink), range(len(cameras))
@@ -38,8 +42,9 @@ def match_densely(views: Views, guess: np.ndarray, search: Search, count: int) -
 
     def match(view: int) -> None:
         trust = {other: visibility(small, guess, view, other) for other in partners[view][:count]}
+        greys = {number: grey(number) for number in (view, *trust)}
         found = sweep(
-            {number: grey(number) for number in (view, *trust)}, matching, view, trust, guess[view], search.steps
+            compare(greys, matching, view, trust, guess[view], search.steps), guess[view], search.steps, device
         )
         usable = cv2.erode(views.valid[view].astype(np.uint8), np.ones((3, 3), np.uint8))
         depth[view] = found.depth * (found.distinctness > LEAST_LEAD) * usable

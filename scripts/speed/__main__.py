@@ -2,7 +2,7 @@
 
 usage: python scripts/speed [PART ...] [-o OUT]
 
-parts (all but the last by default):
+parts (all but the last two by default):
   rooms, depth     the whole command against classical.py, from colour and with depth maps
   training         the field's samples a second, against nerfacto
   encoding         the hash encoding, against nerfstudio's
@@ -12,6 +12,7 @@ parts (all but the last by default):
   scale            ten times the frames, and ten times the rooms
   planerecnet      one image, and the attention of a ResNet
   kernels          the kernels against their PyTorch twins, on --device
+  devices          a generated room on --device and on the CPU: each stage, and whether the maps agree
 
 NEURALPLANE_SHARED names the folder of rooms, PEER_PYTHON an interpreter that has Open3D, and NERFSTUDIO_PYTHON one that
 has nerfstudio.
@@ -43,6 +44,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=argparse.SUPPRESS)
     parser.add_argument("-o", "--out", type=Path, default="out/speed", help="the folder of runs (%(default)s)")
     parser.add_argument("--device", default="cuda", help="for kernels; with cpu, Numba's take the place of Triton's")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting, for devices")
     arguments = parser.parse_intermixed_args()
     out, finished = arguments.out, Runs(arguments.out / "default")
     parts = {
@@ -56,10 +58,11 @@ def main() -> None:
         "scale": lambda: load("scale").print_growth(Runs(out / "scale", fresh=True)),
         "planerecnet": lambda: load("single_image").main(),
         "kernels": lambda: load("gpu_kernels").main(arguments.device),
+        "devices": lambda: load("devices").main(arguments.device, arguments.set),
     }
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"there is no part '{unknown.pop()}'; choose among: {', '.join(parts)}")
-    for part in arguments.parts or list(parts)[:-1]:
+    for part in arguments.parts or list(parts)[:-2]:
         print(f"\n## {part}\n", flush=True)
         parts[part]()
 

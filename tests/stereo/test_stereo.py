@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
@@ -15,7 +16,7 @@ from neuralplane.stereo.normal_check import check_axes
 
 def test_the_sweep_finds_the_true_depth_from_a_poor_guess(small_views, small_depth):
     guess = small_depth * np.exp(np.linspace(-0.1, 0.1, small_depth.shape[2]) + 0.15).astype(np.float32)
-    depth, weight = match_densely(small_views, guess, WIDE, 6)
+    depth, weight = match_densely(small_views, guess, WIDE, 6, torch.device("cpu"))
     error = np.abs(depth / small_depth - 1)[weight > 0.3]
     assert (weight > 0.3).mean() > 0.1 and np.median(error) < 0.01 and (error > 0.1).mean() < 0.05
 
