@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from neuralplane import synthetic
 from neuralplane.base.config import MapConfig
 from neuralplane.base.geometry import resize_intrinsics
+from neuralplane.base.labels import UNLABELLED
 from neuralplane.base.reconstruction import Reconstruction
 from neuralplane.base.records import Cameras, DenseDepth, DepthNoise, Normals, Parts, Primitives, Stereo, Surface, Views
 from neuralplane.fitting.extract import draw_map
@@ -52,7 +53,9 @@ def ideal_run(scene, count=40):
     stereo = Stereo(DenseDepth(depth, weight, depth), Normals(normals, doubt, up[None]), DepthNoise(np.array(0.003)))
     surface = Surface(depth, (ids % 8).astype(np.int16), primitives)
     parts = Parts((ids + 1).astype(np.int16))
-    return Reconstruction(path, views, stereo, parts, surface, up, np.array(True))
+    return Reconstruction(
+        path, views, stereo, np.full(ids.shape, UNLABELLED, np.uint8), parts, surface, up, np.array(True)
+    )
 
 
 @cache

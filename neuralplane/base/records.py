@@ -134,7 +134,7 @@ class Keypoints:
     warps: np.ndarray  # (K, 4) as in `Views`
     depth: np.ndarray  # (K, h, w) of the solved points, in the pinhole images; 0 elsewhere
     trust: np.ndarray  # (K, h, w) in `depth`, 0 to 1
-    floor_depth: np.ndarray  # (K, h, w) of the floors that views share; 0 elsewhere
+    plane_depth: np.ndarray  # (K, h, w) of the planes that views share; 0 elsewhere
     notes: np.ndarray  # (N,) str
 
 

@@ -1,10 +1,9 @@
-"""The solver's points and floors, as depth maps."""
+"""The solver's points and planes, as depth maps."""
 
 import cv2
 import numpy as np
 
 from neuralplane.base.geometry import dot
-from neuralplane.base.labels import Label
 from neuralplane.base.records import MAP_STRIDE
 from neuralplane.cameras.solver.estimate import Estimate
 from neuralplane.cameras.solver.shared_planes import plane_equations
@@ -30,12 +29,9 @@ def rough_depth(estimate: Estimate, tracks: Tracks, log_depth: np.ndarray) -> np
 
 
 def point_depths(estimate: Estimate, tracks: Tracks) -> np.ndarray:
-    """Maps (2, V, h, w) of the sightings that fit, of points whose parallax fixes their depth; and of the trust in each."""
-    fits, noise = (
-        misses(estimate, tracks) < 4 * pixel_noise(estimate, tracks) * tracks.noise,
-        depth_noise(estimate, tracks),
-    )
-    sure = tracks.take(fits & (noise < WORST_POINT)[tracks.point])
+    """Maps (2, V, h, w) of the depth of each sighting that fits and has parallax, and of the trust in it."""
+    fits = misses(estimate, tracks) < 4 * pixel_noise(estimate, tracks) * tracks.noise
+    sure = tracks.take(fits & (depth_noise(estimate, tracks) < WORST_POINT)[tracks.point])
     local = estimate.in_cameras(sure.view, estimate.points[sure.point])
     pixels = np.einsum("mij,mj->mi", estimate.intrinsics[sure.view, :2], local / local[:, 2:])
     maps = np.zeros((2, len(estimate.lens), *estimate.given.shrunk().size[::-1]), np.float32)
@@ -44,12 +40,11 @@ def point_depths(estimate: Estimate, tracks: Tracks) -> np.ndarray:
     return maps
 
 
-def floor_depths(estimate: Estimate, surfaces: Surfaces, rough: np.ndarray) -> np.ndarray:
-    """Of the floors that several views share, as far as the `rough` depth agrees. They carry the scale through a pan."""
-    segments, cameras = surfaces.segments, estimate.cameras.shrunk()
-    floors = np.r_[np.where(segments.label == Label.FLOOR, surfaces.plane, -1), -1][segments.inner()]
+def plane_depths(estimate: Estimate, surfaces: Surfaces, rough: np.ndarray) -> np.ndarray:
+    """Of the planes that views share, as far as the `rough` depth agrees. They carry the scale through a pan."""
+    cameras, planes = estimate.cameras.shrunk(), np.r_[surfaces.plane, -1][surfaces.segments.inner()]
     (normals, offsets), depth = plane_equations(estimate, surfaces.planes), np.zeros(rough.shape, np.float32)
-    for view, own in enumerate(floors):
+    for view, own in enumerate(planes):
         normal, known = normals[own[own >= 0]], own >= 0
         facing = dot(cameras.rays_world(view)[known], normal)
         found = -(normal @ estimate.centres[view] + offsets[own[known]]) * facing / (facing**2).clip(1e-6)

@@ -4,7 +4,7 @@ import numpy as np
 
 from neuralplane.base.config import KeypointsConfig
 from neuralplane.base.records import Cameras, Edges, GivenPath, ImagePriors, Keypoints, Views
-from neuralplane.cameras.depth_maps import floor_depths, point_depths
+from neuralplane.cameras.depth_maps import plane_depths, point_depths
 from neuralplane.cameras.matching import Matches, extract_features, match_views, pairs_by_pose
 from neuralplane.cameras.placement import describe_jumps, find_spikes, given_scale, place
 from neuralplane.cameras.pose_check import check_parallax, check_poses
@@ -62,7 +62,7 @@ def find_keypoints(
     solver.begin()
     surfaces, rough = solver.finish(views.images), solver.depth_maps()
     points, trust = point_depths(solver.estimate, solver.tracks)
-    floors = floor_depths(solver.estimate, surfaces, rough)
+    planes = plane_depths(solver.estimate, surfaces, rough)
     scale = given_scale(solver.estimate, links, solver.depth)
     estimate = place(solver.estimate.moved(np.eye(3), 0, scale), scale * rough, trusted)
 
@@ -73,6 +73,6 @@ def find_keypoints(
         outcome = "it was moved to where its image fits" if found else "its image fits nowhere, so it was dropped"
         notes.append(f"the pose of {name} is far from those of its neighbours; {outcome}")
     kept, cameras = np.flatnonzero(placed), estimate.cameras
-    depths = scale * points[kept], trust[kept], scale * floors[kept]
+    depths = scale * points[kept], trust[kept], scale * planes[kept]
     cameras = Cameras(cameras.intrinsics[kept], cameras.world_from_camera[kept], cameras.image_size)
     return Keypoints(kept, cameras, estimate.warps[kept], *depths, np.array(notes, str))

@@ -9,7 +9,7 @@ from neuralplane.base.capture import Capture
 from neuralplane.base.config import Config
 from neuralplane.base.progress import report
 from neuralplane.base.reconstruction import Prepared, Reconstruction
-from neuralplane.base.records import ImagePriors, Parts, Views
+from neuralplane.base.records import Edges, ImagePriors, Parts, Primitives, Stereo, Views
 from neuralplane.cameras.correction import corrected, straighten, straightened_edges
 from neuralplane.cameras.edges import find_edges
 from neuralplane.cameras.find import find_keypoints, find_matches
@@ -65,11 +65,27 @@ def prepare(capture: Capture, config: Config, store: Store, device: torch.device
     if not measured:
         scale = estimate_scale(views.cameras, stereo, up)
         views, stereo = views.scaled(scale), replace(stereo, depth=stereo.depth.scaled(scale))
-    primitives = store.run("primitives", find_primitives, views, stereo, parts, config.primitives, seed)
-    if config.primitives.together and not use_depth:
-        primitives = store.run("together", fit_together, views, stereo, primitives, edges, priors.labels, up)
-        stereo = replace(stereo, depth=following(stereo.depth, primitives, views))
+    stereo, primitives = place_primitives(views, stereo, parts, edges, priors.labels, up, config, store, seed)
     return Prepared(capture.camera_path(), views, stereo, priors.labels, parts, primitives, up, np.array(measured))
+
+
+def place_primitives(
+    views: Views,
+    stereo: Stereo,
+    parts: Parts,
+    edges: Edges,
+    shows: np.ndarray,
+    up: np.ndarray,
+    config: Config,
+    store: Store,
+    seed: int,
+) -> tuple[Stereo, Primitives]:
+    """A depth sensor has placed them already."""
+    primitives = store.run("primitives", find_primitives, views, stereo, parts, config.primitives, seed)
+    if config.dense.use_depth or not config.primitives.together:
+        return stereo, primitives
+    primitives = store.run("together", fit_together, views, stereo, primitives, edges, shows, up)
+    return replace(stereo, depth=following(stereo.depth, primitives, views)), primitives
 
 
 def _predict(views: Views, config: Config, store: Store, device: torch.device) -> tuple[ImagePriors, Parts | None]:

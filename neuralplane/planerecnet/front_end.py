@@ -17,6 +17,7 @@ from neuralplane.priors.backbone import Backbone
 from neuralplane.priors.labels import load_label_head, surest_labels
 from neuralplane.priors.network import patch_grid
 from neuralplane.priors.orientation import find_up
+from neuralplane.priors.supplied import put_in, supplied_normals
 
 WINDOW_SHARE = 1 / 14  # of the image's side, for the normals of the depth
 PLANE_ERROR, CLUTTER_ERROR = 0.1, 0.4  # radians
@@ -67,6 +68,7 @@ def predict_priors_and_parts(
     backbone, label_head = predictor.encoder.frozen or Backbone(normals.backbone).to(device), load_label_head(device)
     up, labels = find_up(views, backbone), np.zeros(views.valid.shape, np.uint8)
     turns, maps = quarter_turns(views.cameras, up), np.zeros((*views.valid.shape, 6), np.float16)
+    supplied = supplied_normals(normals.source, views, turns) if normals.source else None
 
     def predict(view: int) -> None:
         filled = np.rot90(_upright_maps(predictor, views, view, turns[view]), -turns[view])
@@ -80,5 +82,6 @@ def predict_priors_and_parts(
         )
 
     network_map(predict, range(len(maps)), "PlaneRecNet")
+    put_in(maps, supplied)
     parts = Parts(maps[..., 5].astype(np.int16) * views.valid)
     return PriorsAndParts(ImagePriors(maps[..., :3], maps[..., 3], maps[..., 4], labels, up), parts)

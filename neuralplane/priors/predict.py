@@ -14,9 +14,7 @@ from neuralplane.priors.backbone import Backbone
 from neuralplane.priors.labels import load_label_head, surest_labels
 from neuralplane.priors.network import HEAD_WEIGHTS, NormalHead, patch_grid, patch_rays
 from neuralplane.priors.orientation import find_up
-from neuralplane.priors.supplied import supplied_normals
-
-SUPPLIED_ERROR = 0.08  # radians; other estimators do not say how sure they are
+from neuralplane.priors.supplied import put_in, supplied_normals
 
 
 class Predictor:
@@ -60,7 +58,5 @@ def predict_priors(views: Views, config: NormalsConfig, device: torch.device) ->
             maps[view] = np.dstack([unit(resized[..., :3]), resized[..., 3:]])
 
     network_map(predict, batches, "normals")
-    if supplied is not None:
-        known = supplied.any(axis=3)
-        maps[known, :3], maps[known, 3] = supplied[known], SUPPLIED_ERROR
+    put_in(maps, supplied)
     return ImagePriors(maps[..., :3], maps[..., 3], maps[..., 4], labels, up)

@@ -11,6 +11,7 @@ from neuralplane.base.geometry import unit
 from neuralplane.base.records import MAP_STRIDE, Views
 from neuralplane.base.upright import turned_from_camera
 
+SUPPLIED_ERROR = 0.08  # radians; other estimators do not say how sure they are
 MOGE_TOKENS = 1200
 SUFFIXES = ".npy", ".png", ".jpg", ".jpeg", ".tif", ".tiff"
 
@@ -87,3 +88,10 @@ def supplied_normals(source: str, views: Views, turns: np.ndarray) -> np.ndarray
         small = cv2.resize(np.ascontiguousarray(values), (int(width), int(height)), interpolation=cv2.INTER_AREA)
         normals[view, :height, :width] = unit(small) * (np.linalg.norm(small, axis=2, keepdims=True) > 0.5)
     return normals
+
+
+def put_in(maps: np.ndarray, supplied: np.ndarray | None) -> None:
+    """Where normals were supplied, they replace the first three channels of `maps`, and their error the fourth."""
+    if supplied is not None:
+        known = supplied.any(axis=3)
+        maps[known, :3], maps[known, 3] = supplied[known], SUPPLIED_ERROR

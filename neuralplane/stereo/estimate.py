@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from neuralplane.base.config import DenseConfig
+from neuralplane.base.labels import Label
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.records import (
     Cameras,
@@ -26,7 +27,8 @@ from neuralplane.stereo.partners import depth_noise
 from neuralplane.stereo.sensor import sensor_view
 
 TYPICAL_DEPTH_M = 2.0
-FLOOR_WEIGHT = 0.05  # of each pixel, against a sure match
+# Of each pixel of the solver's planes, against a sure match. Walls only guide the filling: a bare one may be far off.
+FLOOR_WEIGHT, WALL_WEIGHT = np.float32([0.05, 0.02])
 MIN_MATCHED = 0.002  # share of all pixels
 SENSOR_NORMAL_ERROR = 0.03
 
@@ -81,6 +83,13 @@ def _borrow_all(
     )
 
 
+def _completed(
+    depth: np.ndarray, weight: np.ndarray, other: np.ndarray, its_weight: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    lacking = (other > 0) & (weight < its_weight / 4)
+    return np.where(lacking, other, depth), np.where(lacking, its_weight, weight)
+
+
 def _normals_world(priors: ImagePriors, cameras: Cameras) -> np.ndarray:
     pairs = zip(priors.normals_camera, cameras.rotations.astype(np.float32), strict=True)
     return np.stack([normals @ rotation.T for normals, rotation in pairs])
@@ -110,15 +119,15 @@ def depth_from_colour(
     predicted = _normals_world(priors, cameras)
     directions = first_guess = _predicted_directions(predicted, doubt) if config.directions else np.zeros((0, 3))
     normals, trust = _snap_all(predicted, doubt, directions)
-    matched, weight = keypoints.depth, keypoints.trust
+    matched, weight, floors = keypoints.depth, keypoints.trust, keypoints.plane_depth * (priors.labels == Label.FLOOR)
 
     def fill() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         found, faith = _borrow_all(cameras, matched, weight, normals, colours) if config.borrow else (matched, weight)
-        # Where the sweep has no match, as in a pan, the solver's points and floors give the depth.
-        for solved, own_weight in (keypoints.depth, keypoints.trust), (keypoints.floor_depth, np.float32(FLOOR_WEIGHT)):
-            lacking = (solved > 0) & (faith < own_weight / 4)
-            found, faith = np.where(lacking, solved, found), np.where(lacking, own_weight, faith)
-        return found, faith, _fill(colours, priors, cameras, normals, trust, found, faith)
+        # Where the sweep has no match, as in a pan, the solver's points and planes give the depth.
+        measured = _completed(*_completed(found, faith, keypoints.depth, keypoints.trust), floors, FLOOR_WEIGHT)
+        return *measured, _fill(
+            colours, priors, cameras, normals, trust, *_completed(*measured, keypoints.plane_depth, WALL_WEIGHT)
+        )
 
     filled = fill()[2]
     for search in (WIDE, *[NARROW] * (config.rounds - 1)):

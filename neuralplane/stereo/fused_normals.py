@@ -37,7 +37,7 @@ def _measured(cameras: Cameras, view: int, matched: np.ndarray, weight: np.ndarr
 def fuse_normals(
     cameras: Cameras, view: int, predicted: np.ndarray, doubt: np.ndarray, matched: np.ndarray, weight: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One view's world normals and their errors. The more the network differs from a sure window, the less it counts."""
+    """World normals and their errors. The more the network differs from a sure window, the less it counts."""
     measured, error = _measured(cameras, view, matched, weight)
     measured = measured @ cameras.rotations[view].T.astype(np.float32)
     apart = doubt.astype(np.float32) ** 2 + dot(measured - predicted, measured - predicted)

@@ -2,7 +2,7 @@
 
 from neuralplane.synthetic.camera import PHONE, Camera
 from neuralplane.synthetic.captures import render_capture, true_mesh, write_scannet
-from neuralplane.synthetic.fixed_rooms import bare_object, showcase_room
+from neuralplane.synthetic.fixed_rooms import bare_object, hall, showcase_room
 from neuralplane.synthetic.paths import casual_walk, orbit, random_view, walk
 from neuralplane.synthetic.random_rooms import generate_room
 from neuralplane.synthetic.scene import Rendering, Scene
@@ -16,6 +16,7 @@ __all__ = [
     "bare_object",
     "casual_walk",
     "generate_room",
+    "hall",
     "orbit",
     "random_view",
     "render_capture",

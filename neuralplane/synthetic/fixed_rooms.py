@@ -1,4 +1,4 @@
-"""Two fixed scenes, whose hard cases are known by name."""
+"""Fixed scenes, whose hard cases are known by name."""
 
 from dataclasses import replace
 
@@ -60,3 +60,20 @@ def bare_object() -> Scene:
     floor, _ = layout.close(materials.fabric(rng)._replace(colour=(0.5, 0.47, 0.43), noise=0.2), _WHITE, _WHITE, 0.08)
     named = {"floor": floor, "object_front": front, "object_top": front + 1}
     return Scene.assemble(builder, [replace(layout.space(), centre=np.zeros(2))], [layout.light()], named)
+
+
+def hall() -> Scene:
+    """A hall of 25 × 15 × 7 m, with brick at its ends, and banners and high windows on its painted sides."""
+    rng, builder = np.random.default_rng(2), Builder()
+    corners, bricks = np.array([[0, 0], [25, 0], [25, 15], [0, 15.0]]), materials.bricks(rng)
+    layout = Layout(builder, rng, corners, 7, [_WHITE, bricks, _WHITE, bricks])
+    for wall in layout.walls[::2]:
+        for left in np.arange(1.5, 23, 4.7):
+            add_window(layout, wall, Patch(left, left + 3, 4, 6), _WHITE)
+            fittings.picture(builder, rng, wall, Patch(left + 0.5, left + 2.5, 1.3, 3))
+    for wall in layout.walls[1::2]:
+        fittings.door(builder, rng, wall, Patch(6.5, 8.5, 0, 2.4), _WHITE)
+    for _ in range(6):
+        layout.put_against_wall(furniture.table, (1.8, 0.8, 0.75))
+    floor, _ = layout.close(_OAK, materials.tiles(rng, 1.2), _WHITE, 0.12)
+    return Scene.assemble(builder, [layout.space()], [layout.light()], {"floor": floor})

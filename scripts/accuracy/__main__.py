@@ -14,7 +14,7 @@ cases:
   casual:SEED:images         the same without its poses
   phone:SEED[:images]        the same with a phone's camera and tracker, and quick pans
   corridor, office-floor     real walks without poses
-  generated:SCENE            showcase, orbit, or a room's seed
+  generated:SCENE            showcase, orbit, hall, or a room's seed
 
 studies:
   ablation [ROOM ...]        the scores without each part in turn; --without PART chooses some

@@ -16,14 +16,14 @@ from table import print_table
 
 from neuralplane import Config, read_capture
 from neuralplane.base.reconstruction import Prepared
-from neuralplane.base.records import DenseDepth, ImagePriors, Keypoints, Parts, Stereo, Views
-from neuralplane.cameras.correction import corrected
+from neuralplane.base.records import DenseDepth, Edges, ImagePriors, Keypoints, Parts, Stereo, Views
+from neuralplane.cameras.correction import corrected, straightened_edges
+from neuralplane.cameras.edges import find_edges
 from neuralplane.capture.views import read_sensor_depth
 from neuralplane.field.train import fit_field
 from neuralplane.fitting.extract import draw_map
-from neuralplane.pipeline.method import prepare
+from neuralplane.pipeline.method import place_primitives, prepare
 from neuralplane.pipeline.store import Store, load_stage
-from neuralplane.primitives.find import find_primitives
 from neuralplane.quality.ply import labelled, read_ply
 from neuralplane.stereo.estimate import depth_from_colour, depth_from_sensor
 
@@ -45,25 +45,29 @@ def with_truths(room: str, run: Path, config: Config, seed: int) -> dict[str, Pr
     """The run before its primitives, with each truth in turn. The sensor's depth belongs to the given cameras."""
     capture = read_capture(room_folder(room))
     ready = prepare(capture, config, Store(run), CPU, seed)
-    kinds = {"views": Views, "normals": ImagePriors, "keypoints": Keypoints}
-    given, priors, keypoints = (load_stage(run, name, kind) for name, kind in kinds.items())
-    true = depth_from_sensor(given, priors, read_sensor_depth(capture, given), config.dense)
+    ready = replace(ready, stereo=load_stage(run, "depth", Stereo))
+    kinds = {"views": Views, "normals": ImagePriors, "edges": Edges, "keypoints": Keypoints}
+    given, priors, edges, keypoints = (load_stage(run, name, kind) for name, kind in kinds.items())
+    true = depth_from_sensor(given, priors, edges, read_sensor_depth(capture, given), config.dense)
     known, own = true.depth.filled > 0, vars(ready.stereo.depth)
 
     normals = (true.normals.world.reshape(len(known), -1, 3) @ given.cameras.rotations).reshape(*known.shape, 3)
     priors = replace(priors, normals_camera=normals.astype(np.float16), normal_error=true.normals.doubt)
-    priors = corrected(given, priors, keypoints)[1]
+    priors, edges = corrected(given, priors, keypoints)[1], straightened_edges(edges, keypoints)
     depth = DenseDepth(**{name: np.where(known, values, own[name]) for name, values in vars(true.depth).items()})
     return {
-        "normals": replace(ready, stereo=depth_from_colour(ready.views, priors, keypoints, config.dense)),
+        "normals": replace(ready, stereo=depth_from_colour(ready.views, priors, edges, keypoints, config.dense, CPU)),
         "masks": replace(ready, parts=true_parts(room, given, true)),
         "offsets": replace(ready, views=given, stereo=replace(ready.stereo, depth=depth)),
     }
 
 
 def finish(ready: Prepared, room: str, align: bool, config: Config, seed: int) -> Row:
-    primitives = find_primitives(ready.views, ready.stereo, ready.parts, config.primitives, seed)
-    surface = fit_field(ready.views, ready.stereo.depth, primitives, config.field, CPU, seed)
+    views, edges = ready.views, find_edges(ready.views.images)
+    stereo, primitives = place_primitives(
+        views, ready.stereo, ready.parts, edges, ready.shows, ready.up, config, Store(None), seed
+    )
+    surface = fit_field(views, stereo.depth, primitives, config.field, CPU, seed)
     with tempfile.TemporaryDirectory() as folder:
         draw_map(ready.finish(surface), config.map, seed).save(folder)
         return score(Path(folder, "planes.ply"), room_folder(room), align)

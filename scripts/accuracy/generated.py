@@ -28,13 +28,16 @@ class Finished(NamedTuple):
 
 
 def is_scene(name: str) -> bool:
-    return name in ("showcase", "orbit") or name.isdecimal()
+    return name in ("showcase", "orbit", "hall") or name.isdecimal()
 
 
 def scene_and_poses(name: str) -> tuple[synthetic.Scene, np.ndarray]:
     if name == "orbit":
         scene = synthetic.bare_object()
         return scene, synthetic.orbit(scene, 24)
+    if name == "hall":
+        scene = synthetic.hall()
+        return scene, synthetic.walk(scene, 96)
     scene = synthetic.showcase_room() if name == "showcase" else synthetic.generate_room(int(name))
     return scene, synthetic.walk(scene, 48)
 

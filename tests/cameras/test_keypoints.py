@@ -17,6 +17,7 @@ from neuralplane.base.labels import Label
 from neuralplane.base.records import GivenPath
 from neuralplane.cameras.correction import corrected
 from neuralplane.cameras.directions import square_frame
+from neuralplane.cameras.edges import find_edges
 from neuralplane.cameras.find import find_keypoints, find_matches
 from neuralplane.cameras.placement import find_spikes
 from neuralplane.cameras.pose_check import OPENGL_AXES
@@ -44,6 +45,7 @@ def solve(small_views, matches, priors):
         return find_keypoints(
             replace(small_views, cameras=cameras, valid=valid),
             matches,
+            find_edges(small_views.images),
             own,
             GivenPath(poses, small_views.frames, np.array(True)),
             refine,

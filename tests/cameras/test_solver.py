@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from neuralplane.base.optics import bend, pixel_map, unbend
-from neuralplane.base.records import Cameras
-from neuralplane.cameras.edges import Edges
+from neuralplane.base.records import Cameras, Edges
 from neuralplane.cameras.solver import lenses, motion, shared_planes, sightings
 from neuralplane.cameras.solver.estimate import Estimate
 from neuralplane.cameras.solver.least_squares import Rows, minimise, newton_step
@@ -67,7 +66,15 @@ def problem():
     )
     image = start.in_cameras(view, start.points[point]) @ INTRINSICS.T
     tracks, times = Tracks(point, view, image[:, :2] / image[:, 2:], rng.uniform(0.5, 1, len(view))), np.arange(VIEWS)
-    planes = shared_planes.Planes(np.array([2, 0]), start.points[:2], point % 2, point, view)
+    planes = shared_planes.Planes(
+        np.array([2, 0]),
+        start.points[:2],
+        np.array([[0, 0, 1], [1, 0.3, 0]]),
+        np.array([True, False]),
+        point % 2,
+        point,
+        view,
+    )
     edges = Edges(view, rng.uniform(0, 240, (len(view), 2, 2)))
     return estimate, {
         "reprojection": sightings.reprojection(tracks, 0.5, 2),
@@ -78,12 +85,12 @@ def problem():
         "shutter": lenses.shutter_prior(lenses.spins(start, times), 0.01),
         "edges": straight_edges(estimate, edges, np.ones(3, bool), 0.5),
         "planes": shared_planes.on_planes(planes, 2),
-        "square planes": shared_planes.square_planes,
+        "normals": shared_planes.plane_normals(planes),
     }
 
 
 @pytest.mark.parametrize(
-    "name", ["reprojection", "depth", "depth prior", "motion", "lens", "shutter", "edges", "planes", "square planes"]
+    "name", ["reprojection", "depth", "depth prior", "motion", "lens", "shutter", "edges", "planes", "normals"]
 )
 def test_slopes_agree_with_differences(problem, name):
     estimate, term = problem[0], problem[1][name]

@@ -82,7 +82,17 @@ def test_the_map_is_the_room(finished, truth, small_capture):
 def test_a_changed_setting_reruns_only_what_depends_on_it(scan, out):
     (out / "notes.txt").write_text("mine")
     assert run(scan, out, "--set", "field.parser=false") == 0
-    assert record(out)["reused"] == ["views", "matches", "normals", "keypoints", "masks", "depth", "primitives"]
+    assert record(out)["reused"] == [
+        "views",
+        "matches",
+        "normals",
+        "edges",
+        "keypoints",
+        "masks",
+        "depth",
+        "primitives",
+        "together",
+    ]
     assert run(scan, out, "--set", "field.parser=false", "--set", "map.min_area_m2=100") == 0
     assert "field" in record(out)["reused"] and neuralplane.PlaneMap.load(out).planes == ()
     assert (out / "notes.txt").read_text() == "mine"

@@ -11,7 +11,9 @@ from scipy.spatial.transform import Rotation
 from neuralplane.base.config import MapConfig
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.geometry import unit
+from neuralplane.base.labels import Label
 from neuralplane.fitting.corners import close_corners
+from neuralplane.fitting.levels import share_levels
 from neuralplane.fitting.outline import tidy, trace
 from neuralplane.fitting.patches import merge, ransac
 from neuralplane.fitting.sheets import CELL_M, Sheet
@@ -74,6 +76,23 @@ def test_a_floor_meets_its_wall_unless_it_ends_far_from_it_or_runs_on(start, clo
     shape = close_corners([floor, wall], [trace(floor.mask), trace(wall.mask)])[0]
     across = shape.intersection(shapely.LineString([(50, -99), (50, 200)]))
     assert start + CELL_M * across.bounds[1] == pytest.approx(closed, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("shows", "rise", "apart", "error", "joined"),
+    [
+        (Label.FLOOR, 0.03, 5, 0.005, True),
+        (Label.FLOOR, 0.15, 0, 0.005, False),  # a step
+        (Label.FLOOR, 0.15, 0, 0.1, True),  # one that the views cannot tell from none
+        (Label.TABLE, 0.03, 0, 0.005, False),
+        (Label.TABLE, 0.03, 0, 0.03, True),
+        (Label.TABLE, 0.03, 5, 0.03, False),
+    ],
+)
+def test_two_sheets_share_the_surer_ones_level_only_if_they_may_be_one_surface(shows, rise, apart, error, joined):
+    sheets = [Sheet(Z, x, np.array([X, Y]), np.ones((50, 50), np.uint8)) for x in (0 * X, (1 + apart) * X + rise * Z)]
+    first, second = share_levels(sheets, np.array([0.001, error]), [shows] * 2)
+    assert [first.centre[2], second.centre[2]] == pytest.approx([0, 0 if joined else rise], abs=0.002)
 
 
 def framed_plane(number, shift):

@@ -76,3 +76,15 @@ def test_a_resnet_serves_as_the_front_end_even_if_it_finds_no_plane(mixed, tmp_p
     )
     np.testing.assert_allclose(np.linalg.norm(found.priors.normals_camera, axis=3), 1, atol=1e-2)
     assert np.isfinite(found.priors.log_depth).all() and not found.parts.labels.any()
+
+
+def test_supplied_normals_replace_the_networks_own(small_capture, tmp_path):
+    views = choose_views(replace(small_capture, frames=small_capture.frames[::4]), CaptureConfig())
+    supplied = np.tile(np.float32([0.6, 0, -0.8]), (240, 320, 1))
+    supplied[:, 160:] = 0
+    for name in views.names:
+        np.save(tmp_path / f"{name}.npy", supplied)
+    config = Config().with_setting("normals.source", str(tmp_path))
+    normals = front_end.predict_priors_and_parts(views, config.normals, config.planerecnet, CPU).priors.normals_camera
+    same = np.abs(normals - supplied[0, 0]).max(axis=3) < 2e-3
+    assert same[..., :40].all() and same[..., 40:].mean() < 0.01

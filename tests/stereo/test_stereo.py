@@ -7,7 +7,9 @@ from scipy.spatial.transform import Rotation
 
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.geometry import pixel_rays, unit
+from neuralplane.base.records import Cameras
 from neuralplane.cameras.directions import measured_directions, snap
+from neuralplane.stereo.fused_normals import fuse_normals
 from neuralplane.stereo.grid_solver import solve_grid
 from neuralplane.stereo.integrate import expected_slopes, integrate
 from neuralplane.stereo.matches import WIDE, match_densely
@@ -79,3 +81,13 @@ def test_the_grid_solver_agrees_with_a_dense_one(height, width, seed):
     bonds += bonds.T
     expected = np.linalg.solve(np.diag(bonds.sum(axis=1) + weight.ravel()) - bonds, load.ravel())
     assert solve_grid(down, right, weight, load).ravel() == pytest.approx(expected, rel=1e-6, abs=1e-6)
+
+
+def test_matches_correct_a_wrong_normal_and_leave_it_where_there_are_none():
+    cameras = Cameras(np.array([[[130, 0, 79.5], [0, 130, 59.5], [0, 0, 1]]]), np.eye(4)[None], np.array([160, 120]))
+    true, wrong = unit(np.float32([0.6, 0, -1])), np.tile(np.float32([0, 0, -1]), (120, 160, 1))
+    depth = -2 / (cameras.rays(0) @ true) * np.random.default_rng(0).normal(1, 0.003, (120, 160))
+    weight = np.tile(np.float32(np.arange(160) < 80), (120, 1))
+    normals, _ = fuse_normals(cameras, 0, wrong, np.full((120, 160), 0.1), np.float32(depth * weight), weight)
+    assert (normals[:, :80] @ true).min() > np.cos(np.radians(3))
+    np.testing.assert_allclose(normals[:, 105:], wrong[:, 105:], atol=1e-3)

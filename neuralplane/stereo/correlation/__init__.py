@@ -1,4 +1,4 @@
-"""How well other views match one at each step of a sweep: Numba on the CPU, Triton on CUDA, and a twin in `reference`."""
+"""How well other views match one at each step of a sweep: Numba on the CPU, and Triton on CUDA."""
 
 import numpy as np
 import torch

@@ -8,7 +8,7 @@ from neuralplane.stereo.correlation.comparison import INSIDE, NOISE, SILENT, Com
 
 
 def correlate(comparison: Comparison, device: torch.device) -> np.ndarray:
-    """The score (h, w, steps), from 0 to 1: a mean, over the partners that see the window, of how well it correlates."""
+    """The score (h, w, steps), from 0 to 1: how well each window correlates, over the partners that see it."""
     grey, level, (share, mean, variance), points, *partners = (torch.as_tensor(x, device=device) for x in comparison)
     side, size = len(grey) // len(share), grey.new_tensor(grey.shape[::-1])
     score, count = share.new_zeros(2, comparison.shifts.shape[1], *share.shape)
