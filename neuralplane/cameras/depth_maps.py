@@ -7,7 +7,15 @@ from neuralplane.base.geometry import dot
 from neuralplane.base.records import MAP_STRIDE
 from neuralplane.cameras.solver.estimate import Estimate
 from neuralplane.cameras.solver.shared_planes import plane_equations
-from neuralplane.cameras.solver.sightings import DEPTH_ERROR, depth_doubt, depth_noise, misses, pixel_noise
+from neuralplane.cameras.solver.sightings import (
+    DEPTH_ERROR,
+    depth_doubt,
+    depth_gaps,
+    depth_noise,
+    ghosts,
+    misses,
+    pixel_noise,
+)
 from neuralplane.cameras.surfaces import Surfaces
 from neuralplane.cameras.tracks import Tracks, map_cells
 
@@ -16,8 +24,7 @@ WORST_POINT, SURE_POINT = 0.06, 0.025  # errors, as shares of the depth
 
 def rough_depth(estimate: Estimate, tracks: Tracks, log_depth: np.ndarray) -> np.ndarray:
     """The network's depth maps, bent towards the points."""
-    depth = estimate.in_cameras(tracks.view, estimate.points[tracks.point])[:, 2]
-    gaps = np.log(depth.clip(1e-6)) - tracks.read(log_depth) - estimate.levels[tracks.view]
+    gaps = depth_gaps(estimate, tracks, log_depth)
     fits, cell = (np.abs(gaps) < 0.5), 4 * MAP_STRIDE
     sums = np.zeros((2, len(log_depth), *(estimate.given.image_size[::-1] // cell + 1)), np.float32)
     u, v = (tracks.pixel[fits].clip(0, estimate.given.image_size - 1) // cell).astype(int).T
@@ -28,10 +35,12 @@ def rough_depth(estimate: Estimate, tracks: Tracks, log_depth: np.ndarray) -> np
     return np.exp(log_depth + bend + estimate.levels[:, None, None].astype(np.float32))
 
 
-def point_depths(estimate: Estimate, tracks: Tracks) -> np.ndarray:
+def point_depths(estimate: Estimate, tracks: Tracks, log_depth: np.ndarray) -> np.ndarray:
     """Maps (2, V, h, w) of the depth of each sighting that fits and has parallax, and of the trust in it."""
     fits = misses(estimate, tracks) < 4 * pixel_noise(estimate, tracks) * tracks.noise
-    sure = tracks.take(fits & (depth_noise(estimate, tracks) < WORST_POINT)[tracks.point])
+    sure = tracks.take(
+        fits & ~ghosts(estimate, tracks, log_depth) & (depth_noise(estimate, tracks) < WORST_POINT)[tracks.point]
+    )
     local = estimate.in_cameras(sure.view, estimate.points[sure.point])
     pixels = np.einsum("mij,mj->mi", estimate.intrinsics[sure.view, :2], local / local[:, 2:])
     maps = np.zeros((2, len(estimate.lens), *estimate.given.shrunk().size[::-1]), np.float32)

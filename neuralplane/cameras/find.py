@@ -47,7 +47,7 @@ def find_keypoints(
     given, tracks = Estimate.at(views.cameras, lens_groups(views)), matches.tracks(matches.sure(), usable)
     if not refine or len(tracks.view) < MIN_POINTS * count:
         tracks = matches.tracks(np.ones(len(matches.pairs), bool), usable)
-        depth, trust = point_depths(with_levels(given, tracks, priors.log_depth), tracks)
+        depth, trust = point_depths(with_levels(given, tracks, priors.log_depth), tracks, priors.log_depth)
         return Keypoints(np.arange(count), views.cameras, views.warps, depth, trust, np.zeros_like(depth), views.notes)
 
     trusted, times = ~find_spikes(path.poses)[views.frames], path.times[views.frames]
@@ -61,7 +61,7 @@ def find_keypoints(
     )
     solver.begin()
     surfaces, rough = solver.finish(views.images), solver.depth_maps()
-    points, trust = point_depths(solver.estimate, solver.tracks)
+    points, trust = point_depths(solver.estimate, solver.tracks, priors.log_depth)
     planes = plane_depths(solver.estimate, surfaces, rough)
     scale = given_scale(solver.estimate, links, solver.depth)
     estimate = place(solver.estimate.moved(np.eye(3), 0, scale), scale * rough, trusted)

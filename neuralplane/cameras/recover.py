@@ -58,6 +58,6 @@ def recover(views: Views, priors: ImagePriors, times: np.ndarray, matches: Match
         given = replace(given, intrinsics=intrinsics)
     solver.finish(None)
     scale = TYPICAL_DEPTH / float(np.median(solver.depth_maps()[placed, ::4, ::4]))
-    solver.drop_marks()
+    solver.weed()
     estimate = solver.estimate.moved(np.eye(3), 0, scale)
     return Recovered(estimate, solver.tracks, placed, lacks_parallax(matches, estimate.cameras))

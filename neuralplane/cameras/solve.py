@@ -61,11 +61,13 @@ class Solver:
     def finish(self, images: np.ndarray | None) -> Surfaces:
         """Given the `images`, corners are followed through them, for the last few centimetres."""
         self._turn_to_room()
+        self.weed()
         self._adjust(5, self._terms(edges_within_deg=6))
         matches = self.evidence.matches
         self._use_matches(matches.sure() | matches.plausible(self.estimate, self.depth_maps()))
         self._adjust(8, self._terms(edges_within_deg=3))
         self._keep(sightings.misses(self.estimate, self.tracks) < ROUGH_PX)
+        self.weed()
         if images is not None:
             self.tracks = self.tracks._replace(noise=2 * self.tracks.noise)  # they were not compared under perspective
             normals = self.evidence.priors.normals_camera
@@ -86,9 +88,9 @@ class Solver:
     def depth_maps(self) -> np.ndarray:
         return rough_depth(self.estimate, self.tracks, self.evidence.priors.log_depth)
 
-    def drop_marks(self) -> None:
-        """The points that only mark a plane go, as each is seen just once."""
-        self._keep(np.ones(len(self.tracks.view), bool))
+    def weed(self) -> None:
+        """Ghosts go, and so do the points that only mark a plane, as each is seen just once."""
+        self._keep(~sightings.ghosts(self.estimate, self.tracks, self.evidence.priors.log_depth))
 
     def _terms(self, reach: float = 2, edges_within_deg: float = 2, distortion: float = lenses.FREE) -> list[Term]:
         """All but the given motion and the planes."""
@@ -138,6 +140,7 @@ class Solver:
         noise /= max(1, np.median(noise) / WORST_NOISE_PX) if len(noise) else 1
         self.estimate = replace(self.estimate, points=np.r_[self.estimate.points[: self.tracks.points], points])
         self.tracks = together(self.tracks, tracks._replace(noise=noise))
+        self.weed()
 
     def _keep(self, kept: np.ndarray) -> None:
         self.tracks, points = self.tracks.select_points(kept)
@@ -151,7 +154,7 @@ class Solver:
         self.estimate = estimate.moved(frame)
 
     def _find_planes(self) -> Surfaces:
-        self.drop_marks()
+        self.weed()
         estimate, tracks = self.estimate, self.tracks
         segments = find_segments(estimate, self.evidence.priors, self.evidence.usable, self.axes)
         found = find_surfaces(estimate, tracks, sightings.depth_doubt(estimate, tracks), segments, self.depth_maps())

@@ -11,6 +11,7 @@ from neuralplane.base.labels import Label
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.ransac import Patch
 from neuralplane.base.reconstruction import Reconstruction
+from neuralplane.base.records import Parts
 from neuralplane.fitting.corners import close_corners
 from neuralplane.fitting.extent import settle, split_apart
 from neuralplane.fitting.insets import split_insets
@@ -21,7 +22,7 @@ from neuralplane.fitting.patches import find_patches, merge
 from neuralplane.fitting.points import surface_points
 from neuralplane.fitting.refit import Matches, lift_matches, lift_primitives, offset_error, refit
 from neuralplane.fitting.sheets import Sheet, sheet_around, square
-from neuralplane.fitting.support import confidence, credible, weigh_support
+from neuralplane.fitting.support import Support, confidence, credible, weigh_support
 from neuralplane.fitting.user_frame import Outlined, to_user_frame
 from neuralplane.plane_map.model import PlaneMap
 
@@ -83,38 +84,41 @@ def _as_patches(sheets: list[Sheet], labels: np.ndarray, fit: _Fitter, config: M
     return [Patch(sheet.normal, sheet.offset, sheet.points(2), sheet.normal) for sheet in fitted]
 
 
-def _vet(pieces: list[Sheet], evidence: Evidence, fit: _Fitter, config: MapConfig) -> list[Outlined]:
-    """The pieces to keep, each fitted to its own pixels, and as yet without polygons."""
+def _described(
+    pieces: list[Sheet], evidence: Evidence, fit: _Fitter
+) -> tuple[list[tuple[Outlined, Support]], np.ndarray]:
+    """Each piece fitted to its own pixels, and as yet without polygons; and the pixels' labels."""
     labels = label_pixels([replace(piece, mask=cv2.dilate(piece.mask, square(0.02))) for piece in pieces], evidence)
     fits = fit(pieces, labels)
 
-    def vet(number: int) -> Outlined | None:
+    def describe(number: int) -> tuple[Outlined, Support]:
         fitted, matches, views, error, shows = (column[number] for column in fits)
         support = weigh_support(fitted, vote(pieces[number], number, labels, evidence), matches)
-        if not len(views) or (config.cross_check and not credible(support)):
-            return None
-        return Outlined(fitted, [], views, confidence(support), error, shows)
+        return Outlined(fitted, [], views, confidence(support), error, shows), support
 
-    return [found for found in parallel_map(vet, range(len(pieces))) if found]
+    return parallel_map(describe, range(len(pieces))), labels
+
+
+def _vet(sheets: list[Sheet], parts: Parts, evidence: Evidence, fit: _Fitter, config: MapConfig) -> list[Outlined]:
+    """The pieces to keep. A door or a picture is believed if its wall is, so it is split off only afterwards."""
+    pieces = [piece for sheet in sheets for piece in split_apart(sheet, config.min_area_m2)]
+    found, labels = _described(pieces, evidence, fit)
+    kept = [n for n, (_, support) in enumerate(found) if not config.cross_check or credible(support)]
+    if config.insets:
+        split = parallel_map(lambda n: split_insets(pieces[n], n, labels, parts, evidence.cameras), kept)
+        pieces = [piece for group in split for sheet in group for piece in split_apart(sheet, config.min_area_m2)]
+        found, kept = _described(pieces, evidence, fit)[0], list(range(len(pieces)))
+    return [found[n][0] for n in kept if len(found[n][0].views)]
 
 
 def draw_map(run: Reconstruction, config: MapConfig, seed: int) -> PlaneMap:
-    cameras, directions, surface, parts = (
-        run.views.cameras.shrunk(),
-        run.stereo.normals.directions,
-        run.surface,
-        run.parts,
-    )
-    evidence = gather_evidence(cameras, run.stereo, surface)
+    cameras, directions = run.views.cameras.shrunk(), run.stereo.normals.directions
+    evidence = gather_evidence(cameras, run.stereo, run.surface)
     fit = _Fitter(run, evidence, config)
-    patches = find_patches(surface_points(surface, cameras), config, seed)
+    patches = find_patches(surface_points(run.surface, cameras), config, seed)
     sheets, labels = _grow(patches, evidence, directions, config)
-    sheets, labels = _grow(_as_patches(sheets, labels, fit, config), evidence, directions, config)
-    if config.insets:
-        split = parallel_map(lambda n: split_insets(sheets[n], n, labels, parts, cameras), range(len(sheets)))
-        sheets = [sheet for group in split for sheet in group]
-    pieces = [piece for sheet in sheets for piece in split_apart(sheet, config.min_area_m2)]
-    kept = _vet(pieces, evidence, fit, config)
+    sheets, _ = _grow(_as_patches(sheets, labels, fit, config), evidence, directions, config)
+    kept = _vet(sheets, run.parts, evidence, fit, config)
     shapes = parallel_map(lambda found: trace(found.sheet.mask), kept)
     if config.close_corners:
         shapes = close_corners([found.sheet for found in kept], shapes)

@@ -1,4 +1,4 @@
-"""Floor, ceiling and walls, told from furniture by where they lie among the other planes."""
+"""Floor, ceiling and walls, told from furniture by their labels and by where they lie among the other planes."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,6 +17,7 @@ SMALLEST_LEVEL_M2 = 0.4
 SMALLEST_WALL_M2 = 0.25
 TALLEST_WARDROBE_M, WIDEST_WARDROBE_M = 2.25, 2.2
 SAMPLES = 10_000
+FURNITURE = "cabinet", "shelves", "table", "seat", "bed", "screen", "other"
 DEEPEST_FURNITURE_M, DEEPEST_RECESS_M = 0.75, 0.35
 
 
@@ -41,14 +42,17 @@ def level_with(plane: Plane, others: Sequence[Plane]) -> list[Plane]:
 
 
 def _floors(upward: list[Plane], whole: _Samples, eyes: np.ndarray) -> list[Plane]:
-    """The largest level with next to nothing under it, largest plane first. Reflections put a little there."""
+    """The largest level with next to nothing under it (reflections put a little there), then any other storey's."""
+    storeys = [
+        x for x in upward if x.label == "floor" and sum(y.area for y in level_with(x, upward)) > LARGEST_TABLE_M2
+    ]
     for plane in upward:
         level = level_with(plane, upward)
         area, below = sum(x.area for x in level), whole.areas[plane.height_of(whole.points) < -2 * SAME_LEVEL_M].sum()
         underfoot = area > LARGEST_TABLE_M2 or not len(eyes) or np.median(plane.height_of(eyes)) > LOWEST_EYE_M
-        if area > SMALLEST_LEVEL_M2 and below < 0.1 * area and underfoot:
-            return level
-    return []
+        if area > SMALLEST_LEVEL_M2 and below < 0.1 * area and underfoot and plane.label not in FURNITURE:
+            return level + storeys
+    return storeys
 
 
 def _ceilings(downward: list[Plane], floor: Plane | None, whole: _Samples) -> list[Plane]:
@@ -76,15 +80,21 @@ def _framed_by(plane: Plane, other: Plane) -> bool:
     return around.area > own.area and own.intersection(around).area > 0.7 * own.area
 
 
-def _is_wall(plane: Plane, upright: list[Plane], up: np.ndarray, floor: Plane | None, whole: _Samples) -> bool:
-    """A wall rises above the furniture, or else has nothing behind it."""
+def _is_wall(plane: Plane, upright: list[Plane], up: np.ndarray, floors: list[Plane], whole: _Samples) -> bool:
+    """A wall looks like one, rises above the furniture, or has nothing behind it."""
     if plane.area < SMALLEST_WALL_M2 or any(_framed_by(plane, other) for other in upright if other is not plane):
         return False
+    if plane.label == "wall":
+        return True
     along = np.cross(up, plane.normal)
     own, positions = plane.vertices @ along, whole.points @ along
     furniture_m = LOWEST_CEILING_M if np.ptp(own) > WIDEST_WARDROBE_M else TALLEST_WARDROBE_M
+    below = (x for x in floors if x.height_of(plane.centre) > 0)
+    floor = min(below, key=lambda x: x.height_of(plane.centre), default=None)
     if floor and floor.height_of(plane.vertices).max() > furniture_m and np.ptp(plane.vertices @ up) > 1:
         return True
+    if plane.label in FURNITURE:
+        return False
     behind = (plane.height_of(whole.points) < -SAME_LEVEL_M) & (positions > own.min()) & (positions < own.max())
     return whole.areas[behind].sum() < 0.1 * plane.area
 
@@ -99,11 +109,10 @@ def find_kinds(planes: Sequence[Plane], up: np.ndarray, metres_per_unit: float, 
     upward, downward = ([x for x in by_size if sign * x.normal @ up > np.cos(lean)] for sign in (1, -1))
     upright = [x for x in by_size if abs(x.normal @ up) < np.sin(lean)]
     floors = _floors(upward, whole, metres_per_unit * (eyes - origin))
-    floor = floors[0] if floors else None
     groups: dict[Kind, list[Plane]] = {
         "floor": floors,
-        "ceiling": _ceilings(downward, floor, whole),
-        "wall": [plane for plane in upright if _is_wall(plane, upright, up, floor, whole)],
+        "ceiling": _ceilings(downward, floors[0] if floors else None, whole),
+        "wall": [plane for plane in upright if _is_wall(plane, upright, up, floors, whole)],
         "horizontal": upward + downward,
         "vertical": upright,
         "sloped": metric,

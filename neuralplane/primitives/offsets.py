@@ -7,6 +7,8 @@ import numpy as np
 
 from neuralplane.base.geometry import closeness, fit_plane, unit, weighted_mode
 
+FEW_MATCHES = 3  # in weight; the filled depth has weighed so few against all else in the view
+
 
 class Maps(NamedTuple):
     """Of the pixels in a segment's box."""
@@ -54,4 +56,4 @@ def place(mask: np.ndarray, maps: Maps, tolerance: float) -> LocalPlane:
     distance = weighted_mode(distances, trust, tolerance)
     matches = float(trust[np.abs(distances - distance) < 1.5 * tolerance].sum())
     support = matches / (matches + 10 + 0.01 * mask.sum()) * matches / trust.sum()
-    return LocalPlane(normal, distance, matches, float(support))
+    return LocalPlane(normal, distance if matches > FEW_MATCHES else integrated, matches, float(support))

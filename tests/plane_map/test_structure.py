@@ -9,6 +9,7 @@ from ideal_runs import found, in_another_frame, plain_map, shell, showcase_map, 
 
 from neuralplane.base.config import MapConfig
 from neuralplane.base.errors import NeuralPlaneError
+from neuralplane.base.labels import Label
 from neuralplane.fitting.extract import draw_map
 from neuralplane.plane_map.model import PlaneMap
 
@@ -48,6 +49,41 @@ def test_a_table_is_no_floor_even_if_nothing_lower_was_seen():
     assert kinds(plain_map(*BOX[1:])) == ["ceiling", *["wall"] * 4]
 
 
+def labelled(plane_map, *labels):
+    planes = tuple(replace(plane, label=label) for plane, label in zip(plane_map.planes, labels, strict=True))
+    return replace(plane_map, planes=planes).with_structure()
+
+
+def test_labels_tell_a_partition_from_a_fridge_and_an_upstairs_floor_from_a_bed():
+    partition, fridge = (X + 2 * Y, 1.2 * Z, 2 * X), (6 * X, 1.8 * Z, 0.7 * X)
+    upstairs, bed = (2.8 * Z, 3 * X, 3 * Y), (0.5 * Z, 2 * X, 1.8 * Y)
+    bare = plain_map(BOX[0], BOX[2], partition, fridge, upstairs, bed)
+    assert kinds(bare) == ["floor", "wall", "vertical", "wall", "horizontal", "horizontal"]
+    named = labelled(bare, "floor", "wall", "wall", "cabinet", "floor", "bed")
+    assert kinds(named) == ["floor", "wall", "wall", "vertical", "floor", "horizontal"]
+    assert kinds(labelled(plain_map(bed), "bed")) == ["horizontal"]
+    assert kinds(labelled(plain_map(BOX[0], TABLE), "floor", "floor")) == ["floor", "horizontal"]
+
+
+def test_each_plane_is_labelled_by_most_of_its_pixels(showcase):
+    run, names = showcase_run(), {"door": Label.DOOR, "picture": Label.PICTURE, "floor": Label.FLOOR}
+    shows = np.full_like(run.shows, Label.WALL)
+    for name, label in names.items():
+        shows[run.parts.labels == showcase.named_planes[name] + 1] = label
+    shows[..., ::3] = Label.OTHER
+    plane_map = draw_map(replace(run, shows=shows), MapConfig(), 0)
+    assert [found(plane_map, showcase, name).label for name in [*names, "door_wall"]] == [*names, "wall"]
+    assert {plane.label for plane in showcase_map().planes} == {None}
+
+
+def test_a_door_whose_few_matches_lie_elsewhere_stays_with_its_wall(showcase):
+    run = showcase_run()
+    door, depth = run.parts.labels == showcase.named_planes["door"] + 1, run.stereo.depth
+    astray = replace(depth, matched=depth.matched * (1 + door / 5), weight=depth.weight * np.where(door, 0.001, 1))
+    plane_map = draw_map(replace(run, stereo=replace(run.stereo, depth=astray)), MapConfig(), 0)
+    assert found(plane_map, showcase, "door").area == pytest.approx(0.9 * 2.03, rel=0.1)
+
+
 def test_the_showcase_rooms_parts_are_named_and_joined(showcase):
     plane = {name: found(showcase_map(), showcase, name) for name in showcase.named_planes}
     expected = {"floor": "floor", "sloped_ceiling": "sloped", "skewed_wall": "wall", "board": "vertical"}
@@ -75,7 +111,7 @@ def test_the_first_frame_sees_most_of_a_plane(showcase):
     assert shares[0] > max(shares) - 0.05 and shares[-1] < shares[0] / 2
 
 
-def test_confidence_falls_where_matches_scatter(showcase):
+def test_confidence_falls_and_uncertainty_rises_where_matches_scatter(showcase):
     run, rng = showcase_run(), np.random.default_rng(0)
     ceiling = run.stereo.normals.world[..., 2] < -0.99
     scattered = run.stereo.depth.matched * (1 + 0.05 * ceiling * rng.standard_normal(ceiling.shape, np.float32))
@@ -83,6 +119,8 @@ def test_confidence_falls_where_matches_scatter(showcase):
     noisy = draw_map(replace(run, stereo=stereo), MapConfig(), 0)
     before, after = ({x.kind: x.confidence for x in m.planes[::-1]} for m in (showcase_map(), noisy))
     assert after["ceiling"] < 0.6 * before["ceiling"] and after["floor"] == pytest.approx(before["floor"], abs=0.02)
+    before, after = ({x.kind: x.uncertainty for x in m.planes[::-1]} for m in (showcase_map(), noisy))
+    assert after["ceiling"] > before["ceiling"] and after["floor"] == pytest.approx(before["floor"], rel=0.05)
     assert all(0 <= plane.confidence <= 1 for plane in noisy.planes)
 
 
@@ -91,8 +129,8 @@ def test_structure_is_saved_and_a_file_without_it_loads_whole(tmp_path):
     assert PlaneMap.load(tmp_path).to_json() == showcase_map().to_json()
     document, expected = json.loads(showcase_map().to_json()), json.loads(showcase_map().to_json())
     for plane, whole in zip(document["planes"], expected["planes"], strict=True):
-        del plane["kind"], plane["confidence"], plane["neighbours"]
-        whole["confidence"] = None
+        del plane["kind"], plane["confidence"], plane["neighbours"], plane["label"], plane["uncertainty"]
+        whole["confidence"] = whole["uncertainty"] = None
     (tmp_path / "planes.json").write_text(json.dumps(document))
     loaded = json.loads(PlaneMap.load(tmp_path).to_json())
     for plane, whole in zip(loaded["planes"], expected["planes"], strict=True):

@@ -10,6 +10,7 @@ from neuralplane.cameras.solver.estimate import CENTRE, GAIN, LEVEL, SHUTTER, TU
 from neuralplane.cameras.solver.least_squares import Rows, Term
 from neuralplane.cameras.tracks import Tracks, sum_by
 
+NEAREST_SHARE = 0.4  # of the depth that the network gives a point
 DEPTH_ERROR = 0.12  # of the network's log depth
 GAIN_ERROR, LEVEL_STEP = 0.3, 1.0
 INDEPENDENT_DEPTHS = 6  # a view's errors of depth are smooth, so all its pixels together count as this many
@@ -101,6 +102,17 @@ def predicted_depth(tracks: Tracks, log_depth: np.ndarray) -> Term:
         return Rows(error[:, None], columns, slopes[:, None], some.point, by_point[:, None], 2, weight)
 
     return term
+
+
+def depth_gaps(estimate: Estimate, tracks: Tracks, log_depth: np.ndarray) -> np.ndarray:
+    """For each sighting, the log of its point's depth over the network's."""
+    depth = estimate.in_cameras(tracks.view, estimate.points[tracks.point])[:, 2]
+    return np.log(depth.clip(1e-6)) - tracks.read(log_depth) - estimate.levels[tracks.view]
+
+
+def ghosts(estimate: Estimate, tracks: Tracks, log_depth: np.ndarray) -> np.ndarray:
+    """The sightings of points just before the lens. Any false match fits such a point, which then pins the cameras."""
+    return depth_gaps(estimate, tracks, log_depth) < np.log(NEAREST_SHARE)
 
 
 def depth_prior(levels: np.ndarray) -> Term:
