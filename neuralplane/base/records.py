@@ -64,7 +64,7 @@ class Cameras:
 
 @dataclass(frozen=True)
 class CameraPath:
-    """All F usable frames of the capture, as it gives them, in its own frame and unit."""
+    """All F usable frames of the capture, in its own frame and unit."""
 
     names: np.ndarray  # (F,) str
     sizes: np.ndarray  # (F, 2) width and height

@@ -1,9 +1,12 @@
 """Solved cameras against the given path: where they belong in its frame, and what was wrong with it."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.ndimage import convolve1d
 from scipy.spatial.transform import Rotation
 
+from neuralplane.base.records import CameraPath
 from neuralplane.cameras.solver.estimate import Estimate
 from neuralplane.cameras.solver.motion import Links, disagreement, jumps
 
@@ -22,6 +25,16 @@ def find_spikes(poses: np.ndarray) -> np.ndarray:
         second = np.sort(gaps)[:, 1]  # a frame beside a jump still has two near neighbours
         spikes |= second > SPIKE * max(np.quantile(second, 0.9), least)
     return spikes
+
+
+def bridged(path: CameraPath, dropped: np.ndarray) -> CameraPath:
+    """The path with each of the frames `dropped` put between its neighbours."""
+    poses = path.world_from_camera.copy()
+    kept = np.setdiff1d(np.arange(len(poses)), dropped)
+    for frame in dropped:
+        ends = poses[kept[(np.searchsorted(kept, frame) - np.array([1, 0])).clip(0, len(kept) - 1)]]
+        poses[frame, :3] = np.c_[Rotation.from_matrix(ends[:, :3, :3]).mean().as_matrix(), ends[:, :3, 3].mean(axis=0)]
+    return replace(path, world_from_camera=poses)
 
 
 def place(estimate: Estimate, depth: np.ndarray, trusted: np.ndarray) -> Estimate:

@@ -1,5 +1,6 @@
 """The fields and the learned planes together, and what one training step asks of them."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from neuralplane.base.config import FieldConfig
-from neuralplane.base.records import DenseDepth, Primitives, Views
+from neuralplane.base.records import Cameras, DenseDepth, Primitives, Views
 from neuralplane.field import losses
 from neuralplane.field.coplanarity import CoplanarityField
 from neuralplane.field.density import DensityField
@@ -41,6 +42,14 @@ def space_around(surfaces: Tensor, occupied: Tensor) -> Space:
     return Space(area_m2, low - MARGIN_M, float((high - low).max()) + 2 * MARGIN_M)
 
 
+def _seen_points(cameras: Cameras, depths: np.ndarray) -> Iterator[np.ndarray]:
+    """Of every second pixel in each direction; but of all that lie so far off that cells would else be missed."""
+    for view, depth in enumerate(depths):
+        needed = depth > 0.75 * OCCUPANCY_CELL_M * cameras.intrinsics[view, 0, 0]
+        needed[::2, ::2] = True
+        yield cameras.lift(view, depth)[needed]
+
+
 class Model(nn.Module):
     trust: Tensor
 
@@ -64,9 +73,8 @@ class Model(nn.Module):
         points = rays.origins + along[..., None] * rays.directions
         self.planes = LearnedPlanes(primitives, points.mean(dim=1))
 
-        cameras = views.cameras.shrunk()
-        lifted = [torch.as_tensor(cameras.lift(view, depth)[::2, ::2]) for view, depth in enumerate(dense.filled)]
-        surfaces = torch.cat([x.flatten(0, 1).to(device) for x in lifted] + [points.flatten(0, 1)])
+        seen = [torch.as_tensor(x, device=device) for x in _seen_points(views.cameras.shrunk(), dense.filled)]
+        surfaces = torch.cat([*seen, points.flatten(0, 1)])
         self.occupied = occupancy(surfaces)
         self.space = space_around(surfaces, self.occupied)
         grid: Grid = TinyCudaGrid if config.tinycudann else HashGrid
@@ -121,9 +129,8 @@ class Model(nn.Module):
         trust = self.trust[batch.primitive]
         ends, spread = (x[:planar].view(shape) for x in (rendering.expected_distance(), deviation))
         rendered = grouped.origins + ends[..., None] * grouped.directions
-        first = distance_to_planes(grouped, self.planes.normals[batch.primitive], self.planes.centres[batch.primitive])[
-            0
-        ]
+        start = self.planes.normals[batch.primitive], self.planes.centres[batch.primitive]
+        first, _ = distance_to_planes(grouped, *start)
         opacity = rendering.weights.detach().sum(dim=0)[:planar].view(shape)
         colour = self.field.shade(rendering.features, rays.directions, rays.view)
         terms = {

@@ -11,10 +11,10 @@ SMOOTHING_M = 0.04
 JOINED_GAP_M = 0.16
 
 
-def settle(sheet: Sheet, votes: np.ndarray, cross_check: bool) -> Sheet:
+def settle(sheet: Sheet, votes: np.ndarray, least: float, cross_check: bool) -> Sheet:
     """The cells that views show and, with `cross_check`, that not too many see through or take for something else."""
     shown, through, other = votes
-    mask = (shown > cross_check * (1.5 * through + 0.5 * other + 0.03)).astype(np.uint8)
+    mask = (shown > cross_check * (1.5 * through + 0.5 * other + least)).astype(np.uint8)
     brush = square(SMOOTHING_M)
     return replace(sheet, mask=cv2.morphologyEx(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, brush), cv2.MORPH_OPEN, brush))
 

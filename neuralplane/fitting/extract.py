@@ -38,7 +38,9 @@ def _grow(
     labels = label_pixels(sheets, evidence)
 
     def settled(number: int) -> Sheet:
-        return settle(sheets[number], vote(sheets[number], number, labels, evidence), config.cross_check)
+        return settle(
+            sheets[number], vote(sheets[number], number, labels, evidence), evidence.least_vote, config.cross_check
+        )
 
     return parallel_map(settled, range(len(sheets))), labels
 

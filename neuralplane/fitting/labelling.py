@@ -14,6 +14,7 @@ from neuralplane.fitting.sheets import CELL_M, Sheet
 MIN_COS = 0.7  # between the normals of a pixel and of its plane
 CLUTTER_DOUBT = 0.8  # radians of expected error, at which a pixel cannot show a plane
 UNMATCHED = 0.02  # share of the depth by which a primitive without matches may be off
+FULL_VOTE_M = 2.0  # from where a view that faces a cell has a vote of 1
 SEEN_THROUGH_M, HIDDEN_M = 0.08, 0.06
 
 
@@ -25,6 +26,7 @@ class Evidence(NamedTuple):
     tolerance: np.ndarray  # (V, h, w) how far from a plane a point on it may seem to be
     normals: np.ndarray  # (V, h, w, 3) in the world
     clutter: np.ndarray  # (V, h, w) from 0 where the pixel surely shows a plane, to 1 where it surely does not
+    least_vote: float  # that of one view which faces a cell from as far off as depths can be trusted
 
 
 def gather_evidence(cameras: Cameras, stereo: Stereo, surface: Surface) -> Evidence:
@@ -35,7 +37,7 @@ def gather_evidence(cameras: Cameras, stereo: Stereo, surface: Surface) -> Evide
     clutter = np.float32(0.3) * ~planar + (stereo.normals.doubt.astype(np.float32) / CLUTTER_DOUBT) ** 2
     unmatched = np.r_[1 - surface.primitives.support, 0].astype(np.float32).take(labels)
     tolerance = 0.02 + 1.5 * stereo.noise.tolerance(surface.depth) + UNMATCHED * unmatched**2 * surface.depth
-    return Evidence(cameras, surface.depth, tolerance, normals, clutter)
+    return Evidence(cameras, surface.depth, tolerance, normals, clutter, (FULL_VOTE_M / stereo.noise.reach_m) ** 2)
 
 
 def image_from_cells(sheet: Sheet, cameras: Cameras) -> np.ndarray:
@@ -184,7 +186,7 @@ def _vote(
                 )
                 if not (0 <= u < width and 0 <= v < height):
                     continue
-                weight = min(distances[view] / z + 0.2, 1) / max(z, 1.5) ** 2 * 4
+                weight = min(distances[view] / z + 0.2, 1) * (FULL_VOTE_M / max(z, 1.5)) ** 2
                 behind = (depth[view, int(v), int(u)] / z - 1) * distances[view]
                 if labels[view, int(v), int(u)] == number:
                     votes[0, row, column] += weight

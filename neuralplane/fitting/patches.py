@@ -1,5 +1,7 @@
 """Flat patches of points: found by sequential RANSAC in each group, then merged between groups."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
@@ -16,25 +18,29 @@ MERGE_REACH_M = 0.5
 NORMAL_TRUST_M = 0.25  # in patches narrower than this, the points' normals say more than their positions
 
 
-def _largest_piece(patch: Patch, _indices: np.ndarray) -> np.ndarray:
-    """Which points belong to the largest piece of a plane, across gaps of about 10 cm."""
+def _largest_piece(spacing: np.ndarray, patch: Patch, indices: np.ndarray) -> np.ndarray:
+    """Which points belong to the largest piece of a plane, across gaps of about 10 cm or between far pixels."""
     flat = patch.points @ plane_axes(patch.normal).T
-    x, y = ((flat - flat.min(axis=0)) / (2 * VOXEL_M)).astype(int).T
+    x, y = ((flat - flat.min(axis=0)) / max(2 * VOXEL_M, 1.2 * np.quantile(spacing[indices], 0.75))).astype(int).T
     image = np.zeros((y.max() + 1, x.max() + 1), np.uint8)
     image[y, x] = 1
     piece = cv2.connectedComponents(image)[1][y, x]
     return piece == np.bincount(piece).argmax()
 
 
-def ransac(points: np.ndarray, normals: np.ndarray, config: MapConfig, rng: np.random.Generator) -> list[Patch]:
-    rule = PatchRule(config.max_distance_m, config.max_angle_deg, MIN_POINTS, _largest_piece, NORMAL_TRUST_M)
+def ransac(
+    points: np.ndarray, normals: np.ndarray, spacing: np.ndarray, config: MapConfig, rng: np.random.Generator
+) -> list[Patch]:
+    largest = partial(_largest_piece, spacing)
+    rule = PatchRule(config.max_distance_m, config.max_angle_deg, MIN_POINTS, largest, NORMAL_TRUST_M)
     return [patch for patch, _ in extract_patches(points, normals, rule, rng)]
 
 
 def find_patches(cloud: SurfacePoints, config: MapConfig, seed: int) -> list[Patch]:
     def in_group(number: int) -> list[Patch]:
         own = cloud.group == number
-        return ransac(cloud.points[own], cloud.normals[own], config, np.random.default_rng([seed, number]))
+        rng = np.random.default_rng([seed, number])
+        return ransac(cloud.points[own], cloud.normals[own], cloud.spacing[own], config, rng)
 
     workers = min(core_count(), 1 + len(cloud.points) // POINTS_PER_THREAD)
     return [patch for found in parallel_map(in_group, np.unique(cloud.group), workers=workers) for patch in found]

@@ -9,6 +9,7 @@ from neuralplane.fitting.sheets import Sheet
 
 MAX_DISPUTED, MIN_ON_PLANE = 0.28, 0.4  # for a very small plane
 LARGEST_CLUTTER_M2 = 3.0  # the few matches on a bare ceiling may all be its lamps
+FIRM_WEIGHT = 0.3
 FEW_MATCHES, SMALL_M2 = 10, 0.2  # each halves its factor of the confidence
 
 
@@ -24,7 +25,9 @@ class Support(NamedTuple):
 def weigh_support(sheet: Sheet, votes: np.ndarray, matches: Matches) -> Support:
     own = votes[:, sheet.mask > 0]
     (shown, through, other), coverage = own.sum(axis=1), (own[0] / (own[0] + 1)).mean()
-    on_plane = matches.weight[np.abs(matches.points @ sheet.normal + sheet.offset) < 0.8 * matches.tolerance].sum()
+    # A weak match, such as one from a pan, is also a vague one.
+    reach = 0.8 * matches.tolerance * np.sqrt(FIRM_WEIGHT / matches.weight).clip(1, 3)
+    on_plane = matches.weight[np.abs(matches.points @ sheet.normal + sheet.offset) < reach].sum()
     return Support(sheet.area_m2, shown, through + other, coverage, matches.weight.sum(), on_plane)
 
 

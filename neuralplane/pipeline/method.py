@@ -13,6 +13,7 @@ from neuralplane.base.records import Edges, ImagePriors, Parts, Primitives, Ster
 from neuralplane.cameras.correction import corrected, straighten, straightened_edges
 from neuralplane.cameras.edges import find_edges
 from neuralplane.cameras.find import find_keypoints, find_matches
+from neuralplane.cameras.placement import bridged
 from neuralplane.capture.views import choose_views, read_sensor_depth
 from neuralplane.field.hash_grid import import_tinycudann
 from neuralplane.field.train import fit_field
@@ -50,6 +51,7 @@ def prepare(capture: Capture, config: Config, store: Store, device: torch.device
     refine = config.keypoints.refine_poses and not use_depth
     edges = store.run("edges", find_edges, views.images)
     keypoints = store.run("keypoints", find_keypoints, views, matches, edges, priors, given, refine)
+    path = bridged(capture.camera_path(), np.delete(views.frames, keypoints.kept))
     (views, priors), edges = corrected(views, priors, keypoints), straightened_edges(edges, keypoints)
     for note in views.notes:
         report(f"note: {note}")
@@ -66,7 +68,7 @@ def prepare(capture: Capture, config: Config, store: Store, device: torch.device
         scale = estimate_scale(views.cameras, stereo, up)
         views, stereo = views.scaled(scale), replace(stereo, depth=stereo.depth.scaled(scale))
     stereo, primitives = place_primitives(views, stereo, parts, edges, priors.labels, up, config, store, seed)
-    return Prepared(capture.camera_path(), views, stereo, priors.labels, parts, primitives, up, np.array(measured))
+    return Prepared(path, views, stereo, priors.labels, parts, primitives, up, np.array(measured))
 
 
 def place_primitives(

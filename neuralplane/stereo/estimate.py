@@ -124,10 +124,10 @@ def depth_from_colour(
     def fill() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         found, faith = _borrow_all(cameras, matched, weight, normals, colours) if config.borrow else (matched, weight)
         # Where the sweep has no match, as in a pan, the solver's points and planes give the depth.
-        measured = _completed(*_completed(found, faith, keypoints.depth, keypoints.trust), floors, FLOOR_WEIGHT)
-        return *measured, _fill(
-            colours, priors, cameras, normals, trust, *_completed(*measured, keypoints.plane_depth, WALL_WEIGHT)
-        )
+        for solved in (keypoints.depth, keypoints.trust), (floors, FLOOR_WEIGHT):
+            found, faith = _completed(found, faith, *solved)
+        guided = _completed(found, faith, keypoints.plane_depth, WALL_WEIGHT)
+        return found, faith, _fill(colours, priors, cameras, normals, trust, *guided)
 
     filled = fill()[2]
     for search in (WIDE, *[NARROW] * (config.rounds - 1)):
@@ -139,7 +139,8 @@ def depth_from_colour(
         normals, trust = _snap_all(fused, doubt, directions)
         found, faith, filled = fill()
     noise = np.array(depth_noise(cameras, matched))
-    measured = (weight > 0).mean() > MIN_MATCHED  # or else every depth would be the network's guess
+    # Or else every depth would be the network's guess. Views that share no point confirm only that guess.
+    measured = (weight > 0).mean() > MIN_MATCHED and keypoints.depth.any()
     depth = DenseDepth(found, faith, filled * (views.valid & measured))
     return Stereo(depth, Normals(normals.astype(np.float16), doubt.astype(np.float16), directions), DepthNoise(noise))
 

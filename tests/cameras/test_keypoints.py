@@ -14,13 +14,16 @@ from neuralplane import synthetic
 from neuralplane.base.config import CaptureConfig, KeypointsConfig, NormalsConfig
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.labels import Label
-from neuralplane.base.records import GivenPath
+from neuralplane.base.records import CameraPath, GivenPath
 from neuralplane.cameras.correction import corrected
+from neuralplane.cameras.depth_maps import point_depths
 from neuralplane.cameras.directions import square_frame
 from neuralplane.cameras.edges import find_edges
 from neuralplane.cameras.find import find_keypoints, find_matches
-from neuralplane.cameras.placement import find_spikes
+from neuralplane.cameras.placement import bridged, find_spikes
 from neuralplane.cameras.pose_check import OPENGL_AXES
+from neuralplane.cameras.solver.estimate import Estimate
+from neuralplane.cameras.tracks import Tracks
 from neuralplane.capture.views import choose_views
 from neuralplane.priors.predict import predict_priors
 
@@ -122,6 +125,25 @@ def test_a_stray_pose_is_moved_back_or_else_dropped_and_either_is_named(solve, s
     views, own = corrected(small_views, priors, found)
     assert views.names.tolist() == [str(x) for x in range(16) if x != 12]
     assert np.abs(views.images[12].astype(int) - small_views.images[13]).mean() < 1.5 and len(own.labels) == 15
+
+
+def test_a_dropped_frame_is_put_between_its_neighbours(showcase):
+    true = synthetic.walk(showcase, 200)[:9]
+    poses = true.copy()
+    poses[[0, 4], :3] = np.c_[np.eye(3), [9, 9, 9]]
+    found = bridged(CameraPath(*[np.zeros(9)] * 3, poses), np.array([0, 4])).world_from_camera
+    np.testing.assert_allclose(found, true[[1, *range(1, 9)]], atol=0.01)
+
+
+def test_a_point_just_before_the_lens_gives_no_depth_however_well_it_fits(small_views, small_depth):
+    cameras, view, point = small_views.cameras, np.array([0, 1, 0, 1]), np.array([0, 0, 1, 1])
+    far = cameras.shrunk().lift(0, small_depth[0])[30, 40]
+    points = np.array([0.75 * cameras.centres[:2].mean(axis=0) + 0.25 * far, far])
+    estimate = replace(Estimate.at(cameras, np.zeros(len(cameras), int)), points=points)
+    image = np.einsum("nij,nj->ni", cameras.intrinsics[view], estimate.in_cameras(view, points[point]))
+    tracks = Tracks(point, view, image[:, :2] / image[:, 2:] + [[0, 0.01], [0, -0.01]] * 2, np.ones(4))
+    depth = point_depths(estimate, tracks, np.log(small_depth))[0]
+    assert depth[depth > 0] == pytest.approx(small_depth[depth > 0], rel=0.05) and np.count_nonzero(depth) == 2
 
 
 def test_a_nominal_focal_length_is_corrected(solve, small_views):

@@ -49,13 +49,13 @@ def test_a_primitive_without_an_offset_gets_the_other_views_and_each_wall_a_grou
     assert not set(surface.group[..., :16].ravel()) & set(surface.group[..., 24:].ravel())
 
 
-def test_residuals_take_back_a_small_error():
+def test_residuals_take_back_a_small_error_unless_matches_support_it():
     dense, primitives = two_walls()
-    primitives.distance[STRAY] = 2.05
-    assert fit(dense, primitives).primitives.distance[STRAY] < 2.02
-    assert fit(dense, primitives, replace(CONFIG, residuals=False, min_steps=20)).primitives.distance[
-        STRAY
-    ] == pytest.approx(2.05)
+    strays = [STRAY, STRAY + 5]
+    primitives.distance[strays], primitives.support[strays] = [2.05, 2.55], [0, 1]
+    assert fit(dense, primitives).primitives.distance[strays] == pytest.approx([2, 2.55], abs=0.02)
+    held = fit(dense, primitives, replace(CONFIG, residuals=False, min_steps=20))
+    assert held.primitives.distance[strays] == pytest.approx([2.05, 2.55])
 
 
 @pytest.mark.parametrize("config", [CONFIG, WITHOUT_MATCHES])

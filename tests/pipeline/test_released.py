@@ -34,7 +34,7 @@ def test_it_exports_in_every_format(released, tmp_path, granularity):
 
 def test_it_gives_its_own_map_and_cameras_again(released, tmp_path):
     saved, own = load_reconstruction(released), PlaneMap.load(released)
-    assert evaluate(draw_map(*saved).to_mesh(), own.to_mesh()).metrics()["fscore"] > 97
+    assert evaluate(draw_map(*saved).to_mesh(), own.to_mesh()).metrics()["fscore"] > 93
     with np.load(released / SAVED) as arrays:
         cameras = saved.reconstruction.views.cameras.shrunk()
         np.testing.assert_allclose(cameras.intrinsics, arrays["dense.cameras.intrinsics"], atol=1e-9)

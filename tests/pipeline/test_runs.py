@@ -6,6 +6,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import trimesh
@@ -238,6 +239,23 @@ def test_blank_frames_are_no_fault(small_capture, setting):
         neuralplane.reconstruct(capture, neuralplane.load_config(overrides=[*SMALL, setting]), progress=False).planes
         == ()
     )
+
+
+def test_frames_of_blurred_noise_give_no_plane(small_capture):
+    frames, rng = small_capture.frames[:8], np.random.default_rng(0)
+    images = [cv2.GaussianBlur(rng.normal(128, 300, (240, 320, 3)), (0, 0), 3).astype(np.uint8) for _ in frames]
+    capture = neuralplane.capture_from_arrays(images, frames[0].intrinsics, [x.world_from_camera for x in frames])
+    assert neuralplane.reconstruct(capture, neuralplane.load_config("fast"), progress=False).planes == ()
+
+
+def test_with_depth_a_wall_at_12_m_is_mapped():
+    poses, intrinsics = np.tile(np.eye(4), (4, 1, 1)), np.array([[400, 0, 159.5], [0, 400, 119.5], [0, 0, 1]])
+    poses[:, 0, 3] = 0, 0.5, 1, 1.5
+    images, depths = [np.full((240, 320, 3), 128, np.uint8)] * 4, [np.full((240, 320), 12, np.float32)] * 4
+    capture = neuralplane.capture_from_arrays(images, intrinsics, poses, depths=depths)
+    config = neuralplane.load_config("fast", overrides=["dense.use_depth=true"])
+    wall = neuralplane.reconstruct(capture, config, progress=False).planes[0]
+    assert wall.offset == pytest.approx(12, abs=0.01) and wall.area == pytest.approx((9.6 + 1.5) * 7.2, rel=0.1)
 
 
 def test_the_paper_preset_finds_the_room_too(scan, out, truth):

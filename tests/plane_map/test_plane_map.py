@@ -41,7 +41,11 @@ def test_ransac_finds_each_surface_of_a_noisy_room_facing_the_right_way(seed):
     surfaces = floor, wall, back_of_wall, rectangle(0.7 * Z, X, 0.6 * Y), rectangle(0.7 * Z + 2 * X, 0.5 * X, 0.6 * Y)
     points, normals = (np.concatenate(x) @ turn for x in zip(*surfaces, strict=True))
     patches = ransac(
-        points + rng.normal(0, 0.008, points.shape), unit(normals + rng.normal(0, 0.03, points.shape)), MapConfig(), rng
+        points + rng.normal(0, 0.008, points.shape),
+        unit(normals + rng.normal(0, 0.03, points.shape)),
+        0 * points[:, 0],
+        MapConfig(),
+        rng,
     )
     assert len(patches) == len(merge(patches, MapConfig())) == 5
     for own, facing in ((x @ turn for x in surface) for surface in surfaces):
@@ -54,9 +58,10 @@ def test_specks_on_the_best_plane_do_not_end_the_search():
     specks = [rectangle(k * X, 0.12 * X, 0.12 * Y) for k in range(20)]
     points, normals = (np.concatenate(x) for x in zip(*specks, rectangle(Z, 0.3 * Y, 0.3 * Z), strict=True))
     assert [
-        patch.normal.round().tolist() for patch in ransac(points, normals, MapConfig(), np.random.default_rng(0))
+        patch.normal.round().tolist()
+        for patch in ransac(points, normals, 0 * points[:, 0], MapConfig(), np.random.default_rng(0))
     ] == [[1, 0, 0]]
-    assert ransac(points[:0], normals[:0], MapConfig(), np.random.default_rng(0)) == []
+    assert ransac(points[:0], normals[:0], np.zeros(0), MapConfig(), np.random.default_rng(0)) == []
 
 
 @quick

@@ -13,6 +13,7 @@ from neuralplane.cameras.solver.estimate import Estimate
 LEAST_DAMPING, MOST_DAMPING = 1e-9, 1e3
 CAUTIOUS = 1e-6  # with more damping, a small gain says only that the step was short
 FINISHED, SETTLED = 1e-3, 2e-2  # shares of the cost that a step gains: too little to go on, and little enough to trust
+STILL = 1e-3  # radians that a step may turn the cameras, if what it gains comes from the points alone
 
 
 class Rows(NamedTuple):
@@ -161,7 +162,7 @@ def minimise(estimate: Estimate, terms: Sequence[Term], hosts: np.ndarray, steps
         all_rows = parallel_map(lambda term: term(at), terms)
         return all_rows, sum(rows.cost() for rows in all_rows)
 
-    (all_rows, cost), damping, gain = measure(estimate), LEAST_DAMPING, np.inf
+    (all_rows, cost), damping, gain, turn = measure(estimate), LEAST_DAMPING, np.inf, np.inf
     while steps and damping < MOST_DAMPING:
         try:
             tried = estimate.stepped_with_points(*newton_step(all_rows, estimate.size, len(hosts), damping), hosts)
@@ -172,8 +173,9 @@ def minimise(estimate: Estimate, terms: Sequence[Term], hosts: np.ndarray, steps
         if not gain >= 0:
             damping *= 100
             continue
+        turn = np.abs(tried.rotations - estimate.rotations).max()
         estimate, all_rows, cost = tried, tried_rows, tried_cost
         if gain <= FINISHED and damping <= CAUTIOUS:
             break
         steps, damping = steps - 1, max(damping / 10, LEAST_DAMPING)
-    return Solution(estimate, bool(abs(gain) <= SETTLED))
+    return Solution(estimate, bool(abs(gain) <= SETTLED or turn < STILL))
