@@ -24,6 +24,7 @@ WITHOUT = {
     "dominant directions": ["dense.directions=false"],
     "borrowed matches": ["dense.borrow=false"],
     "the second round of matching": ["dense.rounds=1"],
+    "the joint fit of primitives": ["primitives.together=false"],
     "the matched-depth loss": ["field.matched_depth_weight=0"],
     "weighting by support": ["field.weigh_by_support=false"],
     "refitting": ["map.refit=false"],

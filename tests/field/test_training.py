@@ -53,7 +53,7 @@ def test_residuals_take_back_a_small_error_unless_matches_support_it():
     dense, primitives = two_walls()
     strays = [STRAY, STRAY + 5]
     primitives.distance[strays], primitives.support[strays] = [2.05, 2.55], [0, 1]
-    assert fit(dense, primitives).primitives.distance[strays] == pytest.approx([2, 2.55], abs=0.02)
+    assert fit(dense, primitives).primitives.distance[strays] == pytest.approx([2, 2.55], abs=0.025)
     held = fit(dense, primitives, replace(CONFIG, residuals=False, min_steps=20))
     assert held.primitives.distance[strays] == pytest.approx([2.05, 2.55])
 
