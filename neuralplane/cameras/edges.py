@@ -14,6 +14,5 @@ def find_edges(images: np.ndarray) -> Edges:
         ends = np.zeros((0, 2, 2)) if segments is None else segments.reshape(-1, 2, 2)
         return ends[np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1) > max(grey.shape) / 16]
 
-    views = range(len(images))
-    found = parallel_map(of_view, views)
-    return Edges(np.repeat(views, [len(ends) for ends in found]), np.concatenate(found))
+    found = parallel_map(of_view, range(len(images)))
+    return Edges(np.arange(len(images)).repeat([len(ends) for ends in found]), np.concatenate(found))

@@ -1,26 +1,23 @@
 """The map stage from end to end."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from neuralplane.base.config import MapConfig
-from neuralplane.base.labels import Label
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.ransac import Patch
 from neuralplane.base.reconstruction import Reconstruction
 from neuralplane.base.records import Parts
 from neuralplane.fitting.corners import close_corners
 from neuralplane.fitting.extent import settle, split_apart
+from neuralplane.fitting.fitter import Fitter
 from neuralplane.fitting.insets import split_insets
-from neuralplane.fitting.labelling import Evidence, commonest, gather_evidence, label_pixels, seen_areas, vote
-from neuralplane.fitting.levels import share_levels
+from neuralplane.fitting.labelling import Evidence, gather_evidence, label_pixels, vote
 from neuralplane.fitting.outline import tidy, trace
 from neuralplane.fitting.patches import find_patches, merge
 from neuralplane.fitting.points import surface_points
-from neuralplane.fitting.refit import Matches, lift_matches, lift_primitives, offset_error, refit
 from neuralplane.fitting.sheets import Sheet, sheet_around, square
 from neuralplane.fitting.support import Support, confidence, credible, weigh_support
 from neuralplane.fitting.user_frame import Outlined, to_user_frame
@@ -45,63 +42,30 @@ def _grow(
     return parallel_map(settled, range(len(sheets))), labels
 
 
-class _Fits(NamedTuple):
-    sheets: list[Sheet]
-    matches: list[Matches]
-    views: list[np.ndarray]  # those that saw each, from the one that sees most
-    errors: np.ndarray
-    shows: list[Label | None]
-
-
-class _Fitter:
-    """Fits sheets to the pixels that show them."""
-
-    def __init__(self, run: Reconstruction, evidence: Evidence, config: MapConfig) -> None:
-        self.run, self.evidence, self.config = run, evidence, config
-        self.matched = lift_matches(evidence.cameras, run.stereo)
-        self.placed = lift_primitives(evidence.cameras, run.stereo, run.surface.primitives)
-
-    def __call__(self, sheets: list[Sheet], labels: np.ndarray) -> _Fits:
-        matches, placed = (x.by_plane(labels, len(sheets)) for x in (self.matched, self.placed))
-        views = [
-            np.argsort(-x, kind="stable")[: np.count_nonzero(x)] for x in seen_areas(sheets, labels, self.evidence)
-        ]
-        if self.config.refit:
-            each = zip(sheets, matches, placed, strict=True)
-            sheets = parallel_map(lambda x: refit(*x, self.run.stereo.normals.directions), each)
-        errors = np.array(
-            [offset_error(a, b, self.evidence.cameras, c) for a, b, c in zip(sheets, matches, views, strict=True)]
-        )
-        shows = commonest(labels, self.run.shows, len(sheets))
-        if self.config.merge:
-            sheets = share_levels(sheets, errors, shows)
-        return _Fits(sheets, matches, views, errors, shows)
-
-
-def _as_patches(sheets: list[Sheet], labels: np.ndarray, fit: _Fitter, config: MapConfig) -> list[Patch]:
+def _as_patches(sheets: list[Sheet], labels: np.ndarray, fit: Fitter, config: MapConfig) -> list[Patch]:
     large = [n for n, sheet in enumerate(sheets) if sheet.area_m2 >= config.min_area_m2 and sheet.mask[::2, ::2].any()]
     numbers = np.full(len(sheets) + 1, -1, np.int32)
     numbers[large] = range(len(large))
-    fitted = fit([sheets[number] for number in large], numbers.take(labels)).sheets
+    fitted = [x.sheet for x in fit([sheets[number] for number in large], numbers.take(labels))]
     return [Patch(sheet.normal, sheet.offset, sheet.points(2), sheet.normal) for sheet in fitted]
 
 
 def _described(
-    pieces: list[Sheet], evidence: Evidence, fit: _Fitter
+    pieces: list[Sheet], evidence: Evidence, fit: Fitter
 ) -> tuple[list[tuple[Outlined, Support]], np.ndarray]:
     """Each piece fitted to its own pixels, and as yet without polygons; and the pixels' labels."""
     labels = label_pixels([replace(piece, mask=cv2.dilate(piece.mask, square(0.02))) for piece in pieces], evidence)
     fits = fit(pieces, labels)
 
     def describe(number: int) -> tuple[Outlined, Support]:
-        fitted, matches, views, error, shows = (column[number] for column in fits)
+        fitted, matches, views, error, shows = fits[number]
         support = weigh_support(fitted, vote(pieces[number], number, labels, evidence), matches)
         return Outlined(fitted, [], views, confidence(support), error, shows), support
 
     return parallel_map(describe, range(len(pieces))), labels
 
 
-def _vet(sheets: list[Sheet], parts: Parts, evidence: Evidence, fit: _Fitter, config: MapConfig) -> list[Outlined]:
+def _vet(sheets: list[Sheet], parts: Parts, evidence: Evidence, fit: Fitter, config: MapConfig) -> list[Outlined]:
     """The pieces to keep. A door or a picture is believed if its wall is, so it is split off only afterwards."""
     pieces = [piece for sheet in sheets for piece in split_apart(sheet, config.min_area_m2)]
     found, labels = _described(pieces, evidence, fit)
@@ -116,7 +80,7 @@ def _vet(sheets: list[Sheet], parts: Parts, evidence: Evidence, fit: _Fitter, co
 def draw_map(run: Reconstruction, config: MapConfig, seed: int) -> PlaneMap:
     cameras, directions = run.views.cameras.shrunk(), run.stereo.normals.directions
     evidence = gather_evidence(cameras, run.stereo, run.surface)
-    fit = _Fitter(run, evidence, config)
+    fit = Fitter(run, evidence, config)
     patches = find_patches(surface_points(run.surface, cameras), config, seed)
     sheets, labels = _grow(patches, evidence, directions, config)
     sheets, _ = _grow(_as_patches(sheets, labels, fit, config), evidence, directions, config)

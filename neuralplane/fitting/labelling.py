@@ -144,7 +144,7 @@ def commonest(labels: np.ndarray, shows: np.ndarray, count: int) -> list[Label |
     """What most of each sheet's pixels show."""
     known = (labels >= 0) & (shows != UNLABELLED)
     counts = np.bincount(labels[known] * len(Label) + shows[known], minlength=count * len(Label))
-    return [Label(row.argmax()) if row.any() else None for row in counts.reshape(count, len(Label))]
+    return [Label(int(row.argmax())) if row.any() else None for row in counts.reshape(count, len(Label))]
 
 
 def seen_areas(sheets: list[Sheet], labels: np.ndarray, evidence: Evidence) -> np.ndarray:

@@ -79,7 +79,7 @@ def refit(sheet: Sheet, matches: Matches, placed: Matches, directions: np.ndarra
     return sheet.moved_to(normal, offset)
 
 
-def offset_error(sheet: Sheet, matches: Matches, cameras: Cameras, views: np.ndarray) -> float:
+def offset_error(sheet: Sheet, matches: Matches, views: np.ndarray, cameras: Cameras) -> float:
     """The standard deviation of the plane's place, in metres. `views` are those that see it."""
     near = matches.closeness(sheet.normal, sheet.offset)
     on_it, weight = (np.bincount(matches.view, x, len(cameras)) for x in (near, matches.weight))

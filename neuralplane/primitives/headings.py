@@ -57,7 +57,7 @@ def edge_headings(
     """The normals, turned where the edges that all views see on that surface insist; and which the edges bear out."""
     normals, count, axes = primitives.normals_world.astype(float), len(primitives.view), plane_axes(up)
     votes = _votes(cameras, edges, wide, depth, count, up)
-    shares = coo_array((overlaps.count, (overlaps.first, overlaps.second)), (count, count)) + eye_array(count)
+    shares = coo_array((overlaps.worth, (overlaps.first, overlaps.second)), (count, count)) + eye_array(count)
     for _ in range(SPREADS):
         votes = diags_array(1 / shares.sum(axis=1)) @ (shares @ votes)
     heading = np.arctan2(dot(normals, axes[1]), dot(normals, axes[0]))

@@ -21,7 +21,7 @@ class Pairs(NamedTuple):
     first: np.ndarray  # (n,)
     second: np.ndarray  # (n,)
     pixel: np.ndarray  # (n,) index into the flattened maps
-    count: np.ndarray  # (n,) of the places that each stands for
+    worth: np.ndarray  # (n,) the number of places that each stands for
 
 
 def widened(labels: np.ndarray, reach: float = GAP) -> np.ndarray:
@@ -52,7 +52,7 @@ def borders(wide: np.ndarray) -> Pairs:
 
 
 def overlaps(cameras: Cameras, primitives: Primitives) -> Pairs:
-    """Pairs that face alike, of which one mostly covers the other. Their `count` sums to the share that is covered."""
+    """Pairs that face alike, of which one mostly covers the other. Their `worth` sums to the share that is covered."""
     labels, normals, size = primitives.labels, primitives.normals_world, np.array(cameras.size)
     stride, image_from_world = max(1, max(cameras.size) // 50), cameras.intrinsics @ cameras.rotations.mT
     grid = np.arange(labels[0].size).reshape(labels.shape[1:])[stride // 2 :: stride, stride // 2 :: stride].ravel()
@@ -74,8 +74,8 @@ def overlaps(cameras: Cameras, primitives: Primitives) -> Pairs:
         row, column = np.nonzero((met >= 0) & (dot(normals[met], normals[own]) > SAME_COS))
         pairs = _thinned(own[column], met[row, column], view * labels[0].size + pixel[column])
         slot = np.unique(pairs.first.astype(int) << 32 | primitives.view[pairs.second], return_inverse=True)[1]
-        most = 2 * PLACES * pairs.count > np.bincount(slot, pairs.count)[slot].clip(4)
-        covered = pairs.count / np.bincount(own)[pairs.first]
-        return Pairs(*(x[most] for x in pairs._replace(count=covered)))
+        most = 2 * PLACES * pairs.worth > np.bincount(slot, pairs.worth)[slot].clip(4)
+        covered = pairs.worth / np.bincount(own)[pairs.first]
+        return Pairs(*(x[most] for x in pairs._replace(worth=covered)))
 
     return Pairs(*map(np.concatenate, zip(*parallel_map(of_view, range(len(labels))), strict=True)))

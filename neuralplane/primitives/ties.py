@@ -131,5 +131,5 @@ def coinciding(scene: Scene, pairs: Pairs, noise: DepthNoise, reach: float) -> T
     """Each pair is one plane. A primitive that many views see is held no harder than one that two see."""
     facing = scene.facing(pairs.first, scene.rays(pairs.pixel))
     depth = scene.distances(pairs.first, scene.eyes[pairs.first]) / facing
-    weight = pairs.count / (np.bincount(pairs.first, pairs.count) / 2).clip(1)[pairs.first]
+    weight = pairs.worth / (np.bincount(pairs.first, pairs.worth) / 2).clip(1)[pairs.first]
     return _at_one_depth(scene, pairs, noise.tolerance(depth) / (2 * depth * facing.clip(0.3)), weight, reach)

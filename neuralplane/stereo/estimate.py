@@ -28,7 +28,7 @@ from neuralplane.stereo.sensor import sensor_view
 
 TYPICAL_DEPTH_M = 2.0
 # Of each pixel of the solver's planes, against a sure match. Walls only guide the filling: a bare one may be far off.
-FLOOR_WEIGHT, WALL_WEIGHT = np.float32([0.05, 0.02])
+FLOOR_WEIGHT, WALL_WEIGHT = np.array([0.05, 0.02], np.float32)
 MIN_MATCHED = 0.002  # share of all pixels
 SENSOR_NORMAL_ERROR = 0.03
 

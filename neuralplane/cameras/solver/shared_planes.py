@@ -49,7 +49,7 @@ def plane_normals(planes: Planes) -> Term:
     """A square plane leans from its axis only if its points insist. Any other stays loosely as the network has it."""
     normals = np.take_along_axis(planes.normal, (planes.axis[:, None] + np.arange(3)) % 3, 1)
     expected = (normals[:, 1:] / normals[:, :1] * ~planes.square[:, None]).reshape(-1, 1)
-    whiten = 1 / np.where(planes.square, SQUARENESS, NORMAL_ERROR).repeat(2)[:, None]
+    whiten = 1 / np.repeat(np.where(planes.square, SQUARENESS, NORMAL_ERROR), 2)[:, None]
 
     def term(estimate: Estimate) -> Rows:
         columns = estimate.plane_columns(np.arange(len(estimate.planes)))[:, :2].reshape(-1, 1)
