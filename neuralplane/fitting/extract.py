@@ -19,7 +19,7 @@ from neuralplane.fitting.outline import tidy, trace
 from neuralplane.fitting.patches import find_patches, merge
 from neuralplane.fitting.points import surface_points
 from neuralplane.fitting.sheets import Sheet, sheet_around, square
-from neuralplane.fitting.support import Support, confidence, credible, weigh_support
+from neuralplane.fitting.support import Support, confidence, credible, uncertainty_m, weigh_support
 from neuralplane.fitting.user_frame import Outlined, to_user_frame
 from neuralplane.plane_map.model import PlaneMap
 
@@ -60,7 +60,7 @@ def _described(
     def describe(number: int) -> tuple[Outlined, Support]:
         fitted, matches, views, error, shows = fits[number]
         support = weigh_support(fitted, vote(pieces[number], number, labels, evidence), matches)
-        return Outlined(fitted, [], views, confidence(support), error, shows), support
+        return Outlined(fitted, [], views, confidence(support), uncertainty_m(error), shows), support
 
     return parallel_map(describe, range(len(pieces))), labels
 

@@ -10,6 +10,8 @@ from neuralplane.fitting.sheets import Sheet
 MAX_DISPUTED, MIN_ON_PLANE = 0.28, 0.4  # for a very small plane
 LARGEST_CLUTTER_M2 = 3.0  # the few matches on a bare ceiling may all be its lamps
 FIRM_WEIGHT = 0.3
+NINE_IN_TEN = 3.5  # standard deviations, as measured on generated phone videos; the errors are heavy-tailed
+CAMERAS_ERROR_M = 0.01  # which all the matches of a plane share
 FEW_MATCHES, SMALL_M2 = 10, 0.2  # each halves its factor of the confidence
 
 
@@ -44,3 +46,8 @@ def confidence(support: Support) -> float:
     fitting = support.on_plane / (support.matches + FEW_MATCHES)
     size = support.area_m2 / (support.area_m2 + SMALL_M2)
     return round(float(np.sqrt(undisputed * fitting * support.coverage * size)), 3)
+
+
+def uncertainty_m(error_m: float) -> float:
+    """From the standard deviation of a plane's place, the distance that nine planes in ten stay within."""
+    return NINE_IN_TEN * float(np.hypot(error_m, CAMERAS_ERROR_M))

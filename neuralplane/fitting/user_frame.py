@@ -17,7 +17,7 @@ class Outlined(NamedTuple):
     polygons: list[shapely.Polygon]  # in the sheet's cells
     views: np.ndarray  # those that saw it, from the one that sees most
     confidence: float
-    error_m: float  # the standard deviation of its place
+    uncertainty_m: float
     shows: Label | None
 
     @property
@@ -42,7 +42,7 @@ def to_user_frame(outlined: list[Outlined], views: Views, up: np.ndarray, measur
             frames=tuple(views.names[found.views].tolist()),
             confidence=found.confidence,
             label=None if found.shows is None else found.shows.name.lower(),
-            uncertainty=found.error_m / metres_per_unit,
+            uncertainty=found.uncertainty_m / metres_per_unit,
         )
 
     planes = tuple(convert(*item) for item in enumerate(sorted(outlined, key=lambda found: -found.area_m2)))

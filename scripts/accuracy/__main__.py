@@ -19,7 +19,7 @@ cases:
 studies:
   ablation [ROOM ...]        the scores without each part in turn; --without PART chooses some
   budget [ROOM ...]          the scores with the truth put in for one stage at a time
-  confidence [ROOM ...]      how well the planes' confidence predicts their error
+  confidence [ROOM ...]      how well the planes' confidence and uncertainty predict their error; takes phone:SEED too
   errors [ROOM ...]          draw OUT/ROOM/errors.png: where precision and recall are lost
   dimensions [SCENE ...]     the floor plans of generated rooms against their true lengths
   nerfstudio                 train through the real ns-train; run it with a Python that has nerfstudio
