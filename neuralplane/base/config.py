@@ -115,7 +115,7 @@ class Config:
     field: FieldConfig = FieldConfig()
     map: MapConfig = MapConfig()
 
-    def with_setting(self, key: str, value: object) -> "Config":
+    def with_setting(self, key: str, value: object) -> Config:
         """A copy with one setting, named like `field.min_steps`, checked and changed."""
         if key not in SETTINGS:
             nearest = difflib.get_close_matches(key, SETTINGS, n=1, cutoff=0)[0]

@@ -5,7 +5,7 @@ from functools import cache
 
 import torch
 
-from neuralplane.base.parallel import Item, Result, core_count, parallel_map
+from neuralplane.base.parallel import core_count, parallel_map
 
 MAX_AT_ONCE = 4  # each holds its own activations
 
@@ -24,7 +24,9 @@ def low_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
 
 
-def network_map(function: Callable[[Item], Result], items: Iterable[Item], label: str | None = None) -> list[Result]:
+def network_map[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], label: str | None = None
+) -> list[Result]:
     """Several calls at once, each on its share of the cores. That wastes less than spreading one call over them all."""
     threads, jobs = torch.get_num_threads(), list(items)
     workers = min(threads, core_count(), MAX_AT_ONCE, len(jobs) or 1)

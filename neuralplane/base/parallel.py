@@ -5,18 +5,14 @@ import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from neuralplane.base.progress import track
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @lru_cache(maxsize=1)
@@ -25,7 +21,7 @@ def _thread_pools(imported_modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def parallel_map(
+def parallel_map[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], label: str | None = None, workers: int | None = None
 ) -> list[Result]:
     jobs = list(items)

@@ -4,11 +4,9 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 from tqdm import tqdm
 
-Item = TypeVar("Item")
 _shown = ContextVar("progress_shown", default=False)
 
 
@@ -21,7 +19,7 @@ def showing_progress(shown: bool) -> Iterator[None]:
         _shown.reset(token)
 
 
-def track(items: Iterable[Item], label: str | None, total: int | None = None) -> Iterable[Item]:
+def track[Item](items: Iterable[Item], label: str | None, total: int | None = None) -> Iterable[Item]:
     """A bar on a terminal. Logs get only the lines of `report`."""
     shown = _shown.get() and label is not None and sys.stderr.isatty()
     return tqdm(items, desc=label, total=total, leave=False) if shown else items

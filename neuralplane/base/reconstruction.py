@@ -46,7 +46,9 @@ class Reconstruction:
         turns = Rotation.from_matrix(given_from_world @ refined.rotations).as_rotvec()
         moves[:, :3, :3] = Rotation.from_rotvec(self._blended(turns)).as_matrix()
         moves[:, :3, 3:] = self._blended(given_from_world @ (refined.centres - given[:, :3, 3])[..., None])
-        fitted = map(resize_intrinsics, path.intrinsics[keyframes], path.sizes[keyframes], self.views.filled_size)
+        fitted = map(
+            resize_intrinsics, path.intrinsics[keyframes], path.sizes[keyframes], self.views.filled_size, strict=True
+        )
         lenses = self._blended(np.linalg.solve(np.stack(list(fitted)), refined.intrinsics))
         return replace(path, intrinsics=path.intrinsics @ lenses, world_from_camera=path.world_from_camera @ moves)
 

@@ -112,7 +112,7 @@ class Edges:
         """For each (n, 3): the normal of the plane through it and its camera, times its angle."""
         return np.cross(cameras.bearings(self.view, self.ends[:, 0]), cameras.bearings(self.view, self.ends[:, 1]))
 
-    def take(self, kept: np.ndarray) -> "Edges":
+    def take(self, kept: np.ndarray) -> Edges:
         return Edges(self.view[kept], self.ends[kept])
 
 

@@ -88,7 +88,7 @@ def _run(job: Job) -> Result:
         saved = json.loads(record.read_bytes())
         if saved["key"] == key():
             return Result(job.scene, saved["metrics"], notes=tuple(saved["notes"]))
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         pass  # the scene has not finished, or its files were changed since
 
     truth = ground_truth(read_scan(job.scan))  # first, so that broken annotations cost no reconstruction

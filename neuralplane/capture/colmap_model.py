@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -29,7 +29,6 @@ CAMERA_HEADER = struct.Struct("<IiQQ")  # id, model, width and height; then come
 IMAGE_HEADER = struct.Struct("<I7dI")  # id, pose and camera id; then come the name and the keypoints
 KEYPOINT_BYTES = 24
 
-Entry = TypeVar("Entry")
 Image = tuple[str, list[float], int]  # name, camera from world as (qw, qx, qy, qz, tx, ty, tz), camera id
 
 
@@ -80,7 +79,7 @@ def quiet_pycolmap() -> Iterator[Any]:
         pycolmap.logging.minloglevel = level
 
 
-def _by_id(entries: Iterable[tuple[int, Entry]], kind: str) -> dict[int, Entry]:
+def _by_id[Entry](entries: Iterable[tuple[int, Entry]], kind: str) -> dict[int, Entry]:
     found: dict[int, Entry] = {}
     for index, entry in entries:
         if index in found:

@@ -28,7 +28,7 @@ class Lens:
     distortion: tuple[float, ...] = ()  # the model's parameters after focal length and principal point
 
     @classmethod
-    def from_matrix(cls, intrinsics: np.ndarray, size: Size | None) -> "Lens":
+    def from_matrix(cls, intrinsics: np.ndarray, size: Size | None) -> Lens:
         fx, fy, cx, cy = (float(intrinsics[at]) for at in [(0, 0), (1, 1), (0, 2), (1, 2)])
         return cls(fx, fy, cx, cy, size)
 
@@ -46,7 +46,7 @@ class Lens:
         # A fisheye bends straight lines even when all its coefficients are zero.
         return "FISHEYE" in self.model or any(self.distortion)
 
-    def resized(self, size: Size, new_size: Size) -> "Lens":
+    def resized(self, size: Size, new_size: Size) -> Lens:
         pinhole = Lens.from_matrix(resize_intrinsics(self.matrix, size, new_size), new_size)
         return replace(pinhole, model=self.model, distortion=self.distortion)
 

@@ -43,7 +43,7 @@ def recover_cameras(unposed: Survey, fingerprint: str, work_dir: Path | None, ne
 def _record(project: Path) -> dict:
     try:
         return json.loads((project / RECORD).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
 
 

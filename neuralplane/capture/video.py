@@ -57,7 +57,7 @@ class Video:
         with self._lock:
             try:
                 frame = self._frame_at(self._times[index])
-            except (av.FFmpegError, IndexError):
+            except av.FFmpegError, IndexError:
                 frame = self._current = None
             if frame is None or frame.is_corrupt:
                 raise UnusableFrame(f"frame {index} of {self.path.name} cannot be decoded")

@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     print(json.dumps(facts) if arguments.json else "\n".join(map(_printable, _lines(facts))))
 
 
-def _facts(surveyed: "Survey") -> dict[str, Any]:
+def _facts(surveyed: Survey) -> dict[str, Any]:
     import numpy as np
 
     description = surveyed.description
@@ -50,7 +50,7 @@ def _facts(surveyed: "Survey") -> dict[str, Any]:
     }
 
 
-def _frame_facts(usable: "Usable") -> dict[str, Any]:
+def _frame_facts(usable: Usable) -> dict[str, Any]:
     frame = usable.frame
     width, height = (frame.width, frame.height) if frame else usable.picture.upright_size
     return {

@@ -80,7 +80,7 @@ def _note(text: str) -> None:
     print(f"neuralplane: note: {text}", file=sys.stderr)
 
 
-def _intrinsics(arguments: argparse.Namespace) -> "np.ndarray | None":
+def _intrinsics(arguments: argparse.Namespace) -> np.ndarray | None:
     from neuralplane.capture.lens import Lens
 
     if arguments.intrinsics is None:
@@ -91,7 +91,7 @@ def _intrinsics(arguments: argparse.Namespace) -> "np.ndarray | None":
     return Lens(fx, fy, cx, cy, None).matrix
 
 
-def _dataset(arguments: argparse.Namespace) -> "Dataset":
+def _dataset(arguments: argparse.Namespace) -> Dataset:
     from neuralplane.planerecnet.datasets import read_dataset
 
     return read_dataset(arguments.data, arguments.root, _intrinsics(arguments), arguments.depth_unit)

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_settings(parser)
 
 
-def reconstruct_and_summarise(capture: "Capture | Path", arguments: argparse.Namespace) -> "PlaneMap":
+def reconstruct_and_summarise(capture: Capture | Path, arguments: argparse.Namespace) -> PlaneMap:
     from neuralplane.base.progress import showing_progress
     from neuralplane.pipeline import run_pipeline
 

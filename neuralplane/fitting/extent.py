@@ -21,5 +21,5 @@ def settle(sheet: Sheet, votes: np.ndarray, least: float, cross_check: bool) -> 
 
 def split_apart(sheet: Sheet, min_area_m2: float) -> list[Sheet]:
     count, piece = cv2.connectedComponents(cv2.dilate(sheet.mask, disc(JOINED_GAP_M / 2)))
-    sizes = np.bincount(piece[sheet.mask > 0], minlength=count) * CELL_M**2
+    sizes = np.bincount(piece[sheet.mask > 0].astype(int), minlength=count) * CELL_M**2
     return [sheet.part(sheet.mask * (piece == k)) for k in np.flatnonzero(sizes >= min_area_m2)]

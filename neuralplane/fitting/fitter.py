@@ -39,4 +39,4 @@ class Fitter:
         errors = [offset_error(*x, self.evidence.cameras) for x in zip(sheets, matches, views, strict=True)]
         if self.config.merge:
             sheets = share_levels(sheets, np.array(errors), shows)
-        return list(map(Fit, sheets, matches, views, errors, shows))
+        return list(map(Fit, sheets, matches, views, errors, shows, strict=True))

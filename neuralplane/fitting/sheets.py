@@ -51,13 +51,13 @@ class Sheet:
         """The centres of the mask's cells, or of every `step`-th in each direction."""
         return self.to_world(step * np.argwhere(self.mask[::step, ::step])[:, ::-1])
 
-    def part(self, mask: np.ndarray) -> "Sheet":
+    def part(self, mask: np.ndarray) -> Sheet:
         """These cells alone, on a grid only a little larger than they need."""
         column, row, width, height = cv2.boundingRect(mask.astype(np.uint8))
         cropped = np.pad(mask[row : row + height, column : column + width].astype(np.uint8), BORDER)
         return replace(self, origin=self.to_world(np.array([column, row]) - BORDER), mask=cropped)
 
-    def moved_to(self, normal: np.ndarray, offset: float) -> "Sheet":
+    def moved_to(self, normal: np.ndarray, offset: float) -> Sheet:
         """The same cells on a nearby plane, turned about their middle."""
         middle = np.array(self.mask.shape[::-1]) / 2
         centre, axes = self.to_world(middle), _axes_along(self.axes[0], normal)

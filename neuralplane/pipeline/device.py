@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import torch
 
 
-def choose_device(name: str) -> "torch.device":
+def choose_device(name: str) -> torch.device:
     if not re.fullmatch(r"auto|cpu|cuda(:\d{1,2})?", name):
         raise NeuralPlaneError(f"there is no device '{name}'; choose auto, cpu, cuda or cuda:N")
     import torch

@@ -77,7 +77,7 @@ def room_name(source: Path) -> str:
 def finish_run(
     capture: Capture,
     plane_map: PlaneMap,
-    reconstruction: "Reconstruction",
+    reconstruction: Reconstruction,
     config: Config,
     store: Store,
     device: str,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from neuralplane.base.files import atomic_file, write_atomically
 from neuralplane.base.progress import report
 from neuralplane.pipeline.keys import code_key, input_key
 
-Inputs = ParamSpec("Inputs")
-Record = TypeVar("Record")
 RESULTS = "planes.ply", "planes.json", "run.json", "report.html", "reconstruction.npz"
 OWNER = "stages/capture.txt"
 
@@ -52,12 +50,12 @@ def rebuild(kind: Any, arrays: Mapping[str, np.ndarray], prefix: str = "") -> An
     )
 
 
-def load_stage(folder: Path, name: str, kind: type[Record], key: str | None = None) -> Record | None:
+def load_stage[Record](folder: Path, name: str, kind: type[Record], key: str | None = None) -> Record | None:
     """A saved stage; None if it is missing, damaged, or saved under another key than `key`."""
     try:
         with np.load(folder / "stages" / f"{name}.npz", allow_pickle=False) as arrays:
             return rebuild(kind, arrays) if key is None or arrays["key"] == key else None
-    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+    except OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile:
         return None
 
 
@@ -77,7 +75,7 @@ class Store:
         self.seconds[name] = time.perf_counter() - start
         report(f"{name:12} {'reused' if name in self.reused else f'{self.seconds[name]:.1f} s'}")
 
-    def run(
+    def run[**Inputs, Record](
         self, name: str, stage: Callable[Inputs, Record], /, *inputs: Inputs.args, **named: Inputs.kwargs
     ) -> Record:
         """What `stage` returns, or the record that the same code saved for the same inputs."""

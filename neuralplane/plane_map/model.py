@@ -30,7 +30,7 @@ class PlaneMap:
     metres_per_unit: float
     scale_source: ScaleSource
 
-    def with_structure(self, eyes: ArrayLike = ()) -> "PlaneMap":
+    def with_structure(self, eyes: ArrayLike = ()) -> PlaneMap:
         """A copy whose kinds and neighbours are worked out afresh. Cameras' centres tell a table from a floor."""
         kinds = find_kinds(self.planes, self.up, self.metres_per_unit, _vectors(eyes))
         neighbours = find_neighbours(self.planes, self.metres_per_unit)
@@ -77,7 +77,7 @@ class PlaneMap:
         write_atomically(Path(folder) / "planes.ply", self.to_mesh().to_ply())
 
     @staticmethod
-    def load(path: str | Path) -> "PlaneMap":
+    def load(path: str | Path) -> PlaneMap:
         """Read a planes.json, or the one in a folder. Kinds and neighbours are worked out if it holds none."""
         file = Path(path) / "planes.json" if Path(path).is_dir() else Path(path)
         try:

@@ -75,7 +75,7 @@ class Plane:
         rings = ([(ring - origin) @ axes.T for ring in (x.outer, *x.holes)] for x in self.polygons)
         return shapely.MultiPolygon([(outer, holes) for outer, *holes in rings])
 
-    def transformed(self, similarity: np.ndarray) -> "Plane":
+    def transformed(self, similarity: np.ndarray) -> Plane:
         """The same plane after a (4, 4) rotation, scaling and shift."""
         scale, move = float(np.linalg.norm(similarity[0, :3])), partial(transform, similarity)
         normal = similarity[:3, :3] @ self.normal / scale
@@ -89,7 +89,7 @@ class Plane:
             neighbours=tuple(Neighbour(x.id, move(x.edges)) for x in self.neighbours),
         )
 
-    def moved(self, origin: np.ndarray, scale: float) -> "Plane":
+    def moved(self, origin: np.ndarray, scale: float) -> Plane:
         """The same plane where each point x has become `scale` (x - `origin`)."""
         return self.transformed(np.r_[scale * np.c_[np.eye(3), -origin], [[0, 0, 0, 1]]])
 

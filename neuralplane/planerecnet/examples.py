@@ -30,7 +30,7 @@ class Truth:
     def rays(self) -> np.ndarray:
         return pixel_rays(self.intrinsics, self.size)
 
-    def resized(self, size: tuple[int, int]) -> "Truth":
+    def resized(self, size: tuple[int, int]) -> Truth:
         """Without the edges, and without planes that vanish."""
         masks = np.array([nearest(mask, size) for mask in self.masks], bool).reshape(-1, size[1], size[0])
         kept, intrinsics = masks.any(axis=(1, 2)), resize_intrinsics(self.intrinsics, self.size, size)
@@ -38,7 +38,7 @@ class Truth:
             nearest(self.depth, size), intrinsics, masks[kept], self.normals[kept], nearest(self.labelled, size)
         )
 
-    def flipped(self, axis: int) -> "Truth":
+    def flipped(self, axis: int) -> Truth:
         """Mirrored in x (0) or in y (1)."""
         intrinsics, normals = self.intrinsics.copy(), self.normals.copy()
         intrinsics[axis, 2], normals[:, axis] = self.size[axis] - 1 - intrinsics[axis, 2], -normals[:, axis]

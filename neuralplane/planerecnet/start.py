@@ -7,6 +7,7 @@ from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.planerecnet.checkpoints import first_mismatch, load_network, read_tensors
 from neuralplane.planerecnet.network import PlaneRecNet
 from neuralplane.planerecnet.variants import Variant
+from neuralplane.priors.weights import weights_file
 
 IMAGENET = {"resnet50": "timm/resnet50.tv_in1k", "resnet101": "timm/resnet101.tv_in1k"}
 
@@ -14,10 +15,8 @@ IMAGENET = {"resnet50": "timm/resnet50.tv_in1k", "resnet101": "timm/resnet101.tv
 def _imagenet_file(source: str) -> Path:
     if Path(source).exists():
         return Path(source)
-    from huggingface_hub import hf_hub_download
-
     try:
-        return Path(hf_hub_download(source, "model.safetensors"))
+        return weights_file(source)
     except Exception as error:  # the hub client and its HTTP library share no base class
         raise NeuralPlaneError(
             f"cannot get the ImageNet weights '{source}' ({type(error).__name__}); "

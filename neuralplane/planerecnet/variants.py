@@ -20,7 +20,7 @@ class Recipe:
     normal_weight: float = 1.0  # Plane Surface Normal
     normal_map_weight: float = 6.0  # only for a variant that has one
 
-    def with_batch(self, batch: int) -> "Recipe":
+    def with_batch(self, batch: int) -> Recipe:
         """As many images in all. Adam's rate grows with the batch, as the authors have it."""
         rate = self.rate if self.muon else self.rate * batch / self.batch
         return replace(self, batch=batch, steps=self.steps * self.batch // batch, rate=rate)

@@ -24,7 +24,7 @@ def cluster_normals(normals: np.ndarray, usable: np.ndarray, seed: int) -> np.nd
         sample, CLUSTERS, np.empty(0), (cv2.TERM_CRITERIA_MAX_ITER, 20, 0), 1, cv2.KMEANS_PP_CENTERS
     )
     kept: list[np.ndarray] = []
-    for centre in unit(centres[np.argsort(-np.bincount(members.ravel()))]):
+    for centre in unit(centres[np.argsort(-np.bincount(members.ravel().astype(int)))]):
         if all(centre @ other < MERGE_COS for other in kept):
             kept.append(centre)
     dots = normals @ np.array(kept, np.float32).T

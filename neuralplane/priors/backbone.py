@@ -1,7 +1,5 @@
 """DINOv2-small, frozen. It is run from its weights alone, since importing transformers costs as much as 25 frames."""
 
-from pathlib import Path
-
 import numpy as np
 import torch
 from safetensors.torch import load_file
@@ -10,7 +8,7 @@ from torch.nn import functional
 
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.networks import low_precision
-from neuralplane.priors.weights import loading, network_input
+from neuralplane.priors.weights import loading, network_input, weights_file
 
 PATCH = 14
 WIDTH, HEADS = 384, 6
@@ -50,12 +48,9 @@ def _within(weights: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
 
 class Backbone(nn.Module):
     def __init__(self, name: str = "facebook/dinov2-small") -> None:
-        from huggingface_hub import hf_hub_download
-
         super().__init__()
         with loading(name):
-            file = "model.safetensors"
-            weights = load_file(Path(name, file) if Path(name).is_dir() else hf_hub_download(name, file))
+            weights = load_file(weights_file(name))
         start = _within(weights, "embeddings.")
         if "register_tokens" in start or start.get("position_embeddings", torch.zeros(0)).shape != (1, 1370, WIDTH):
             raise NeuralPlaneError(f"'{name}' is not DINOv2-small, which the shipped heads need; name that model")

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.networks import low_precision
-from neuralplane.priors.weights import loading, network_input
+from neuralplane.priors.weights import is_cached, loading, network_input
 
 # Points (P, 2) from 0 to 1 across the image give logits (P, 3, m, m) over the whole image, and predicted IoUs (P, 3).
 Decoder = Callable[[np.ndarray], tuple[Tensor, Tensor]]
@@ -35,7 +35,7 @@ def load_pretrained(from_pretrained: Callable[..., Any], name: str, **options: A
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     with loading(name):
-        return from_pretrained(name, **options)
+        return from_pretrained(name, local_files_only=is_cached(name), **options)
 
 
 def _from_transformers(name: str, size: int, device: torch.device) -> Sam:

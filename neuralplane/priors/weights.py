@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from neuralplane.base.errors import NeuralPlaneError
+
+WEIGHTS = "model.safetensors"
 
 
 @contextmanager
@@ -20,6 +23,22 @@ def loading(name: str) -> Iterator[None]:
             f"cannot load the model '{name}' ({cause}); check the name and the connection to huggingface.co, "
             "or set a folder that holds the model"
         ) from error
+
+
+def is_cached(name: str) -> bool:
+    """Whether the weights need no connection. Left to itself, the hub's client asks for newer ones at every run."""
+    from huggingface_hub import try_to_load_from_cache
+
+    return Path(name).is_dir() or isinstance(try_to_load_from_cache(name, WEIGHTS), str)
+
+
+def weights_file(name: str) -> Path:
+    """Of a model in a folder or on the hub."""
+    from huggingface_hub import hf_hub_download
+
+    if Path(name).is_dir():
+        return Path(name, WEIGHTS)
+    return Path(hf_hub_download(name, WEIGHTS, local_files_only=is_cached(name)))
 
 
 def network_input(images: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -29,15 +29,15 @@ class Piece:
     def is_planar(self) -> bool:
         return self.error_m < np.inf
 
-    def fitted(self) -> "Piece":
+    def fitted(self) -> Piece:
         # A fit about the centroid, unlike the published p·x = 1, also holds for a plane through the origin.
         normal, offset = fit_plane(self.points, towards=np.zeros(3))
         return self.with_plane(normal, offset, mean_distance(self.points, normal, offset))
 
-    def with_plane(self, normal: np.ndarray, offset: float, error_m: float) -> "Piece":
+    def with_plane(self, normal: np.ndarray, offset: float, error_m: float) -> Piece:
         return Piece(self.members, self.points, self.segments, normal, offset, error_m)
 
-    def part(self, chosen: np.ndarray | slice = slice(None)) -> "Piece":
+    def part(self, chosen: np.ndarray | slice = slice(None)) -> Piece:
         """Some or all of the points, without a plane."""
         return non_planar(self.members[chosen], self.points[chosen], self.segments)
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -23,7 +23,6 @@ from neuralplane.quality.ply import Ply, read_ply
 
 LABEL_MAP = "scannetv2-labels.combined.tsv"
 SCANNETPP_MESH = "mesh_aligned_0.05.ply"
-Content = TypeVar("Content")
 
 
 @dataclass(frozen=True)
@@ -118,7 +117,7 @@ def _find_label_map(folder: Path) -> Path:
     )
 
 
-def _read_json(path: Path, extract: Callable[[Any], Content]) -> Content:
+def _read_json[Content](path: Path, extract: Callable[[Any], Content]) -> Content:
     try:
         return extract(json.loads(path.read_bytes()))
     except (OSError, ValueError, KeyError, TypeError) as error:

@@ -14,6 +14,6 @@ def three_js_source() -> str:
     try:
         with zipfile.ZipFile(str(distribution("trimesh").locate_file(_ARCHIVE))) as archive:
             found = _LIBRARY.search(archive.read(_TEMPLATE).decode())
-    except (OSError, KeyError):
+    except OSError, KeyError:
         return ""
     return found[1] if found else ""

@@ -21,10 +21,10 @@ class Patch(NamedTuple):
     bottom: float
     top: float
 
-    def grown(self, margin: float) -> "Patch":
+    def grown(self, margin: float) -> Patch:
         return Patch(self.left - margin, self.right + margin, self.bottom - margin, self.top + margin)
 
-    def overlaps(self, other: "Patch") -> bool:
+    def overlaps(self, other: Patch) -> bool:
         return (
             self.left < other.right and other.left < self.right and self.bottom < other.top and other.bottom < self.top
         )
@@ -39,7 +39,7 @@ class Wall:
     taken: list[Patch] = field(default_factory=list)  # covered by a fitting or hidden by furniture
 
     @classmethod
-    def between(cls, start: np.ndarray, end: np.ndarray, material: Material) -> "Wall":
+    def between(cls, start: np.ndarray, end: np.ndarray, material: Material) -> Wall:
         """The wall that has the room on its left."""
         x, y = end - start
         return cls(placement((*start, 0), np.arctan2(y, x)), float(np.hypot(x, y)), material)
@@ -158,7 +158,7 @@ def window(builder: Builder, rng: Generator, wall: Wall, patch: Patch, trim: Mat
         )
         slab(builder, wall, Patch(left + 0.1, right - 0.1, 0.15, bottom - 0.12), 0.01, 0.055, trim, ribs)
     if rng.random() < 0.45:
-        cloth, hem = materials.fabric(rng), rng.choice([0.05, bottom - 0.15])
+        cloth, hem = materials.fabric(rng), float(rng.choice([0.05, bottom - 0.15]))
         for x in (left - 0.25, right - 0.15):
             _curtain(builder, rng, wall, Patch(x, x + 0.4, hem, top + 0.1), cloth)
     return pane
@@ -175,7 +175,7 @@ def _curtain(builder: Builder, rng: Generator, wall: Wall, patch: Patch, cloth: 
 
 def picture(builder: Builder, rng: Generator, wall: Wall, patch: Patch) -> None:
     framed = rng.random() < 0.6
-    slab(builder, wall, patch, -0.005, 0.012 if framed else rng.choice([0.004, 0.03]), materials.art(rng))
+    slab(builder, wall, patch, -0.005, 0.012 if framed else float(rng.choice([0.004, 0.03])), materials.art(rng))
     if framed:
         surround(builder, wall, patch, rng.uniform(0.015, 0.05), -0.005, 0.025, materials.veneer(rng))
 

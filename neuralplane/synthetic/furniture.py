@@ -82,7 +82,7 @@ def wardrobe(builder: Builder, rng: Generator, frame: np.ndarray, size: Size) ->
 
 
 def sideboard(builder: Builder, rng: Generator, frame: np.ndarray, size: Size) -> None:
-    material, lift = materials.veneer(rng), rng.choice([0.03, 0.14])
+    material, lift = materials.veneer(rng), float(rng.choice([0.03, 0.14]))
     _legs(builder, frame, (size[0], size[1] - 0.04, lift), 0.04, 0.02, material)
     cupboard(
         builder,
@@ -268,7 +268,7 @@ def floor_lamp(builder: Builder, rng: Generator, frame: np.ndarray, size: Size) 
     centre, stand = frame @ placement((width / 2, width / 2, 0)), materials.metal(rng)
     builder.lathe(centre, [(0.13, 0), (0.12, 0.025)], stand)
     builder.lathe(centre, [(0.012, 0), (0.012, height - 0.2)], stand, 6)
-    shade = Material(materials.pastel(rng), glow=rng.choice([0, 2.0]))
+    shade = Material(materials.pastel(rng), glow=float(rng.choice([0, 2.0])))
     builder.lathe(centre, [(width / 2, height - 0.28), (width * rng.uniform(0.25, 0.5), height)], shade, 16)
 
 

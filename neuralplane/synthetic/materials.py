@@ -59,7 +59,7 @@ def pastel(rng: np.random.Generator) -> Colour:
 
 
 def muted(rng: np.random.Generator) -> Colour:
-    hue = rng.choice([0.0, 0.07, 0.1, 0.58, 0.62, rng.uniform(0, 0.7)])
+    hue = float(rng.choice([0.0, 0.07, 0.1, 0.58, 0.62, rng.uniform(0, 0.7)]))
     return colorsys.hsv_to_rgb(hue, rng.uniform(0.1, 0.72) ** 2, rng.uniform(0.22, 0.8))
 
 
@@ -68,7 +68,7 @@ def paint(rng: np.random.Generator, colour: Colour) -> Material:
 
 
 def metal(rng: np.random.Generator) -> Material:
-    return Material(_darker((1.0, 1.0, 1.0), rng.choice([0.15, 0.25, 0.55, 0.7])))
+    return Material(_darker((1.0, 1.0, 1.0), float(rng.choice([0.15, 0.25, 0.55, 0.7]))))
 
 
 def wood(rng: np.random.Generator) -> Material:

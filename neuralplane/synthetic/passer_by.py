@@ -21,7 +21,7 @@ class PasserBy:
     world_from_figure: dict[int, np.ndarray]  # by frame number
 
     @classmethod
-    def crossing(cls, scene: Scene, poses: np.ndarray, frames: range, fov_degrees: float) -> "PasserBy":
+    def crossing(cls, scene: Scene, poses: np.ndarray, frames: range, fov_degrees: float) -> PasserBy:
         """A straight walk from one side of the middle frame's view to the other, in front of whatever is there."""
         if len(frames) == 0 or min(frames) < 0 or max(frames) >= len(poses):
             raise NeuralPlaneError(f"a passer-by needs some of the frames 0 to {len(poses) - 1}, not {frames}")

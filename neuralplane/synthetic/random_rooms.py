@@ -77,7 +77,7 @@ def generate_room(seed: int, *, rooms: int = 1, mirrors: bool = False, window_vi
         _decorate(layout)
         if rng.random() < 0.12:
             ceiling = materials.tiles(rng, 0.6)._replace(colour=ceiling.colour, variety=0.03)
-        floor, skirting_m = materials.flooring(rng), rng.choice([0, 0.06, 0.09, 0.13])
+        floor, skirting_m = materials.flooring(rng), float(rng.choice([0, 0.06, 0.09, 0.13]))
         named["floor"], _ = layout.close(floor, ceiling, trim, skirting_m, named.get("floor"))
         lights.append(layout.light())
     spaces = [layout.space(way) for layout, way in zip(layouts, [*ways_out, None], strict=True)]

@@ -75,12 +75,12 @@ class Scene:
     named_planes: dict[str, int]
     mirrors: tuple[int, ...] = ()  # plane ids
     panes: tuple[int, ...] = ()  # plane ids of the windows that show `outdoors`
-    outdoors: "Scene | None" = field(default=None, repr=False)
+    outdoors: Scene | None = field(default=None, repr=False)
 
     @classmethod
     def assemble(
         cls, builder: Builder, spaces: list[RoomSpace], lights: list[RoomLight], named_planes: dict[str, int]
-    ) -> "Scene":
+    ) -> Scene:
         faces, materials = builder.finish()
         nodes, faces = build_hierarchy(faces)
         lay_out_texels(faces)

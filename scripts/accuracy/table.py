@@ -42,4 +42,6 @@ def print_table(rows: Mapping[str, Row]) -> None:
     widths = [max(3, *map(len, cells)) for cells in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     for name, *cells in lines:
-        print("|", " | ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]), "|", flush=True)
+        print(
+            "|", " | ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=True)]), "|", flush=True
+        )

@@ -63,7 +63,7 @@ def _scorer(room: str, origin: np.ndarray):
     return score
 
 
-def _room_rows(room: str, runs: "Runs") -> list[Row]:
+def _room_rows(room: str, runs: Runs) -> list[Row]:
     from neuralplane.base.config import MapConfig
     from neuralplane.fitting.patches import find_patches, merge
     from neuralplane.fitting.points import surface_points
@@ -90,7 +90,7 @@ def _room_rows(room: str, runs: "Runs") -> list[Row]:
     return [(what, our_time, their_time, their_time / our_time), *((name, a, b, a / b) for name, a, b in scores)]
 
 
-def rows(runs: "Runs") -> list[Row]:
+def rows(runs: Runs) -> list[Row]:
     from rooms import room_names
 
     return [row for room in room_names() for row in _room_rows(room, runs)]

@@ -47,7 +47,7 @@ def peer() -> float:
     return PEER_RAYS * samples / seconds(lambda: step(PEER_RAYS), PEER_STEPS)
 
 
-def rows(runs: "Runs") -> list[Row]:
+def rows(runs: Runs) -> list[Row]:
     from neuralplane.base.config import FieldConfig
     from neuralplane.field.model import FREE_SAMPLES, WINDOW_SAMPLES
     from neuralplane.field.train import new_training

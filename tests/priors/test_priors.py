@@ -1,8 +1,10 @@
 import os
+import socket
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
+import huggingface_hub
 import numpy as np
 import onnx
 import pytest
@@ -10,7 +12,7 @@ import torch
 from onnx import TensorProto, helper
 from safetensors.torch import save_file
 
-from neuralplane.base.config import CaptureConfig, NormalsConfig
+from neuralplane.base.config import CaptureConfig, NormalsConfig, SamConfig
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.geometry import unit
 from neuralplane.base.upright import turned_from_camera
@@ -20,6 +22,7 @@ from neuralplane.priors.backbone import Backbone
 from neuralplane.priors.network import HEAD_WEIGHTS
 from neuralplane.priors.orientation import find_up
 from neuralplane.priors.predict import predict_priors
+from neuralplane.priors.sam_models import load_sam
 from neuralplane.priors.supplied import supplied_normals
 from neuralplane.priors.weights import network_input
 
@@ -96,6 +99,18 @@ def test_the_backbone_agrees_with_the_one_in_transformers(small_views, monkeypat
         states = Dinov2Model.from_pretrained("facebook/dinov2-small")(pixels, output_hidden_states=True).hidden_states
     expected = torch.cat([torch.nn.functional.layer_norm(states[k][:, 1:], (384,)) for k in (3, 6, 9, 12)], dim=2)
     assert (Backbone()(images, grid).flatten(1, 2) - expected).abs().mean() < tolerance
+
+
+def test_a_downloaded_model_loads_without_a_connection(monkeypatch):
+    def load():
+        return Backbone(), load_sam(SamConfig().model, 256, torch.device("cpu"))
+
+    load()
+    huggingface_hub.close_session()
+    looked_up = []
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *_, **__: looked_up.append(host) or [])
+    load()
+    assert not looked_up
 
 
 def test_another_backbone_is_refused_by_name(tmp_path):

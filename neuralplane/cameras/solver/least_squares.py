@@ -167,7 +167,7 @@ def minimise(estimate: Estimate, terms: Sequence[Term], hosts: np.ndarray, steps
         try:
             tried = estimate.stepped_with_points(*newton_step(all_rows, estimate.size, len(hosts), damping), hosts)
             tried_rows, tried_cost = measure(tried)
-        except (LinAlgError, ValueError):  # rounding has made the system indefinite, or a number is not finite
+        except LinAlgError, ValueError:  # rounding has made the system indefinite, or a number is not finite
             tried_cost = np.inf
         gain = (cost - tried_cost) / max(cost, 1)
         if not gain >= 0:

@@ -43,7 +43,7 @@ class PackedDepth:
                 file.seek(length, os.SEEK_CUR)
         try:
             self._unpack(*spans[0])
-        except (IndexError, ValueError, zlib.error):
+        except IndexError, ValueError, zlib.error:
             return []
         return spans
 
@@ -60,7 +60,7 @@ class PackedDepth:
         try:
             millimetres = np.frombuffer(lz4.block.decompress(packed, uncompressed_size=2 * PIXELS), "<u2")
             return scaled_depth(millimetres.reshape(SHAPE), 0.001)
-        except (lz4.block.LZ4BlockError, ValueError):
+        except lz4.block.LZ4BlockError, ValueError:
             return _from_metres(zlib.decompressobj(RAW_DEFLATE).decompress(packed, 4 * PIXELS))
 
     def _streamed(self, index: int) -> bytes:
