@@ -11,7 +11,18 @@ from neuralplane.base.config import MapConfig
 from neuralplane.base.geometry import resize_intrinsics
 from neuralplane.base.labels import UNLABELLED
 from neuralplane.base.reconstruction import Reconstruction
-from neuralplane.base.records import Cameras, DenseDepth, DepthNoise, Normals, Parts, Primitives, Stereo, Surface, Views
+from neuralplane.base.records import (
+    Cameras,
+    DenseDepth,
+    DepthNoise,
+    Groups,
+    Normals,
+    Parts,
+    Primitives,
+    Stereo,
+    Surface,
+    Views,
+)
 from neuralplane.fitting.extract import draw_map
 from neuralplane.plane_map.model import PlaneMap
 from neuralplane.plane_map.planes import Plane, Polygon
@@ -51,10 +62,11 @@ def ideal_run(scene, count=40):
     weight, doubt = (depth > 0).astype(np.float32), (ids < 0).astype(np.float16)
     up = np.array([0, 0, 1.0])
     stereo = Stereo(DenseDepth(depth, weight, depth), Normals(normals, doubt, up[None]), DepthNoise(np.array(0.003)))
-    surface = Surface(depth, (ids % 8).astype(np.int16), primitives)
+    surface, inset = Surface(depth, primitives), np.isin(ids, scene.flush)
+    groups = Groups((ids % 8 + 8 * inset).astype(np.int16), np.float32([-1, 1]).repeat(8))
     parts = Parts((ids + 1).astype(np.int16))
     return Reconstruction(
-        path, views, stereo, np.full(ids.shape, UNLABELLED, np.uint8), parts, surface, up, np.array(True)
+        path, views, stereo, np.full(ids.shape, UNLABELLED, np.uint8), parts, surface, groups, up, np.array(True)
     )
 
 

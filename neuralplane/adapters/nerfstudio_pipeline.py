@@ -14,10 +14,9 @@ from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.progress import report, showing_progress
 from neuralplane.field.surface import render_surface
 from neuralplane.field.train import new_training, seeded
-from neuralplane.fitting.extract import draw_map
 from neuralplane.pipeline.device import choose_device
 from neuralplane.pipeline.keys import code_key, input_key
-from neuralplane.pipeline.method import prepare
+from neuralplane.pipeline.method import finish, prepare
 from neuralplane.pipeline.run import finish_run, open_capture
 from neuralplane.pipeline.store import Store
 
@@ -94,9 +93,8 @@ class PlanePipeline(Pipeline):
         store.seconds["training"] = time.perf_counter() - self.started
         with showing_progress(True):
             with store.timing("field"):  # never saved as a stage: no settings describe this loop's randomness
-                run = ready.finish(render_surface(model, ready.views, ready.stereo.depth, ready.primitives))
-            with store.timing("map"):
-                plane_map = draw_map(run, self.settings.map, self.config.seed)
+                surface = render_surface(model, ready.views, ready.stereo.depth, ready.primitives)
+            plane_map, run = finish(ready, surface, self.settings, store, self.device, self.config.seed)
             finish_run(self.capture, plane_map, run, self.settings, store, str(self.device), self.config.seed)
             report(f"wrote a map of {len(plane_map.planes)} planes, after {step + 1} steps, to {store.folder}")
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from neuralplane.base.geometry import resize_intrinsics
-from neuralplane.base.records import CameraPath, Cameras, Parts, Primitives, Stereo, Surface, Views
+from neuralplane.base.records import CameraPath, Cameras, Groups, Parts, Primitives, Stereo, Surface, Views
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Reconstruction:
     shows: np.ndarray  # (V, h, w) bytes, the `Label` of each pixel
     parts: Parts
     surface: Surface
+    groups: Groups
     up: np.ndarray  # (3,)
     measured: np.ndarray  # () bool; False if `views.scale` is an estimate
 
@@ -66,7 +67,7 @@ class Prepared:
     up: np.ndarray
     measured: np.ndarray
 
-    def finish(self, surface: Surface) -> Reconstruction:
+    def finish(self, surface: Surface, groups: Groups) -> Reconstruction:
         return Reconstruction(
-            self.path, self.views, self.stereo, self.shows, self.parts, surface, self.up, self.measured
+            self.path, self.views, self.stereo, self.shows, self.parts, surface, groups, self.up, self.measured
         )

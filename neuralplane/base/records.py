@@ -212,11 +212,23 @@ class Primitives:
 
 
 @dataclass(frozen=True)
+class Groups:
+    """Places that the parser puts together."""
+
+    labels: np.ndarray  # (V, h, w) int16 index of the nearest prototype
+    inset: np.ndarray  # (P,) above 0 for a group that is set into its plane, below for the plane itself; 0 if unknown
+
+    @classmethod
+    def of_insets(cls, insets: np.ndarray) -> Self:
+        """Without a parser, each view speaks for itself."""
+        return cls(np.sign(insets).astype(np.int16) + 1, np.array([-1, 0, 1], np.float32))
+
+
+@dataclass(frozen=True)
 class Surface:
     """The trained field, rendered into the views."""
 
     depth: np.ndarray  # (V, h, w) median depth; 0 where the field is not opaque
-    group: np.ndarray  # (V, h, w) int16 the parser's nearest prototype
     primitives: Primitives  # with their learned residuals and filled-in offsets
 
 

@@ -45,6 +45,11 @@ def pull_loss(features: Tensor) -> Tensor:
     return ((features - features.roll(1, dims=1)).square().sum(dim=2) + 1e-6).sqrt().mean(dim=1)
 
 
+def side_loss(log_odds: Tensor, insets: Tensor) -> Tensor:
+    """Pushes what a view says is set into a plane, and the plane itself, to opposite sides."""
+    return functional.softplus(-log_odds * insets.sign())
+
+
 def disagree(normals: Tensor, centres: Tensor) -> Tensor:
     """Which pairs (K, K) of planes differ. Gaps are taken at the primitives themselves, not at the world's origin."""
     along = centres @ normals.T

@@ -1,4 +1,4 @@
-"""The fields and the learned planes together, and what one training step asks of them."""
+"""The density field and the learned planes together, and what one training step asks of them."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,7 +11,6 @@ from torch.nn import functional
 from neuralplane.base.config import FieldConfig
 from neuralplane.base.records import Cameras, DenseDepth, Primitives, Views
 from neuralplane.field import losses
-from neuralplane.field.coplanarity import CoplanarityField
 from neuralplane.field.density import DensityField
 from neuralplane.field.hash_grid import Grid, HashGrid, Space, TinyCudaGrid
 from neuralplane.field.kernels.constants import OCCUPANCY_CELL_M
@@ -79,7 +78,6 @@ class Model(nn.Module):
         self.space = space_around(surfaces, self.occupied)
         grid: Grid = TinyCudaGrid if config.tinycudann else HashGrid
         self.field = DensityField(len(views.names), self.space, grid)
-        self.coplanarity = CoplanarityField(self.space, grid)
 
         # Far pixels cover more of the room, so they are drawn more often.
         reach = (along / rays.stretch).mean(dim=1).clamp(max=5)
@@ -107,8 +105,8 @@ class Model(nn.Module):
         window = sample_window(target, reach, jitter[FREE_SAMPLES:])
         return render(self.field, rays.origins, rays.directions, free, window)
 
-    def losses(self, batch: Batch, warmed_up: bool, grouping: bool) -> dict[str, Tensor]:
-        """The raw terms, by name; with `grouping`, those of the coplanarity field too."""
+    def losses(self, batch: Batch, warmed_up: bool) -> dict[str, Tensor]:
+        """The raw terms, by name."""
         shape = len(batch.primitive), self.config.rays_per_primitive
         planar = shape[0] * shape[1]
         rays = self.source.rays(batch.pixel)
@@ -116,7 +114,7 @@ class Model(nn.Module):
         with torch.set_grad_enabled(warmed_up and self.config.residuals):
             normals, centres = self.planes(batch.primitive)
         on_plane, facing = distance_to_planes(grouped, normals, centres)
-        normals, centres, facing = normals.detach(), centres.detach(), facing.detach()
+        normals, facing = normals.detach(), facing.detach()
 
         target = torch.cat(
             [on_plane.detach().flatten(), self.loose_depth[batch.pixel[planar:]] * rays.stretch[planar:]]
@@ -133,28 +131,10 @@ class Model(nn.Module):
         first, _ = distance_to_planes(grouped, *start)
         opacity = rendering.weights.detach().sum(dim=0)[:planar].view(shape)
         colour = self.field.shade(rendering.features, rays.directions, rays.view)
-        terms = {
+        return {
             "colour": functional.mse_loss(colour, self.source.colours[batch.pixel] / 255),
             "normal": losses.normal_loss(rendered, grouped.directions, normals).mean(),
             "pseudo_depth": (depth[:planar].view(shape).mean(dim=1) * trust).mean(),
             "matched_depth": depth[planar:].sum() / planar,
             "residual": losses.residual_loss(on_plane, first, ends.detach(), spread, opacity, trust).mean(),
         }
-        if grouping:
-            surface = grouped.origins + on_plane.detach()[..., None] * grouped.directions
-            terms |= self._grouping_losses(batch.primitive, surface, normals, centres, 2.0 if warmed_up else 1.5)
-        return terms
-
-    def _grouping_losses(
-        self, primitive: Tensor, points: Tensor, normals: Tensor, centres: Tensor, margin: float
-    ) -> dict[str, Tensor]:
-        features = self.coplanarity(points)
-        means, trust = functional.normalize(features.mean(dim=1), dim=1), self.trust[primitive]
-        pairs = losses.disagree(normals, centres) * trust[:, None] * trust
-        return {"pull": losses.pull_loss(features).mean(), "push": losses.push_loss(means, pairs, margin)}
-
-    def features_of(self, primitive: Tensor) -> Tensor:
-        """The coplanarity feature (K, 4) of each of these primitives."""
-        rays = self.source.rays(self.source.pixels_of(primitive, self.config.rays_per_primitive))
-        points = rays.origins + distance_to_planes(rays, *self.planes(primitive))[0][..., None] * rays.directions
-        return functional.normalize(self.coplanarity(points).mean(dim=1), dim=1)

@@ -1,6 +1,7 @@
 """Adam on the entries that a step has touched. PyTorch's own optimisers take two seconds to import."""
 
 from collections.abc import Mapping
+from typing import Self
 
 from torch import nn
 
@@ -15,6 +16,11 @@ class Optimiser(nn.Module):
         self.rates = dict(rates)
         for number, parameter in enumerate(rates):
             self.register_buffer(f"moments_{number}", table_zeros((2, parameter.numel()), parameter.device))
+
+    @classmethod
+    def of(cls, *parts: tuple[nn.Module, float]) -> Self:
+        """Each parameter learns at the rate of the last part that holds it."""
+        return cls({parameter: rate for part, rate in parts for parameter in part.parameters()})
 
     def step(self, progress: float) -> None:
         """Apply and clear the gradients. The rates fall towards the schedule's end, where `progress` is 1."""

@@ -1,16 +1,12 @@
-"""The trained field rendered into the views: a depth and a parser group for each pixel."""
-
-from collections.abc import Callable
+"""The trained field rendered into the views: a depth for each pixel."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from neuralplane.base.geometry import unit
 from neuralplane.base.progress import track
 from neuralplane.base.records import DenseDepth, Primitives, Surface, Views
 from neuralplane.field.model import Model, distance_to_planes
-from neuralplane.field.parser import fit_prototypes, prototype_count
 from neuralplane.field.rays import Rays
 from neuralplane.field.render import (
     HALF_LIGHT,
@@ -88,28 +84,10 @@ def enlarge_depth(depth: np.ndarray) -> np.ndarray:
     return depth
 
 
-def _grouping(model: Model) -> Callable[[Tensor], Tensor]:
-    """From points to groups. Without the parser, the primitives' features are clustered by KMeans."""
-    if not model.config.coplanarity:
-        return lambda points: points.new_zeros(len(points), dtype=torch.long)
-    count = prototype_count(model.config.prototypes, model.space.area_m2)
-    if model.config.parser:
-        draws = (model.primitive_lottery.draw(model.config.primitives_per_step) for _ in range(max(count // 2, 16)))
-        prototypes = fit_prototypes(count, torch.stack([model.features_of(x) for x in draws]).cpu())
-    else:
-        from sklearn.cluster import KMeans  # slow to import
-
-        features = model.coplanarity(model.planes.centres).cpu().numpy()
-        centres = KMeans(min(count, len(features)), n_init=1, random_state=0).fit(features).cluster_centers_
-        prototypes = torch.from_numpy(unit(centres))
-    prototypes = prototypes.to(model.planes.centres)
-    return lambda points: (model.coplanarity(points) @ prototypes.T).argmax(dim=1)
-
-
 def surface_without_field(views: Views, dense: DenseDepth, primitives: Primitives) -> Surface:
-    """Each primitive where its own view put it, all in one group."""
+    """Each primitive where its own view put it."""
     depth = np.where(primitives.labels >= 0, primitives.depths(views.cameras.shrunk()), dense.filled)
-    return Surface(depth, np.zeros(depth.shape, np.int16), primitives)
+    return Surface(depth, primitives)
 
 
 @torch.no_grad()
@@ -118,18 +96,15 @@ def render_surface(model: Model, views: Views, dense: DenseDepth, primitives: Pr
     stride = 2 if np.median(cameras.intrinsics[:, 0, 0]) > FINE_FOCAL else 1
     pixels = np.arange(dense.filled.size).reshape(dense.filled.shape)[:, ::stride, ::stride]
     guesses = torch.as_tensor(dense.filled.ravel(), device=device)
-    depths, groups, group_of = [], [], _grouping(model)
+    depths = []
     for pixel in track(
         torch.as_tensor(pixels.ravel(), device=device).split(8192 if device.type == "cpu" else 2**18), "surface"
     ):
         rays = model.source.rays(pixel)
         distance = find_surface(model, rays, guesses[pixel] * rays.stretch)
         depths.append(distance / rays.stretch)
-        groups.append(group_of(rays.origins + distance[:, None] * rays.directions))
-    depth, group = (torch.cat(x).cpu().numpy().reshape(pixels.shape) for x in (depths, groups))
-    shape = dense.filled.shape
+    depth, shape = torch.cat(depths).cpu().numpy().reshape(pixels.shape), dense.filled.shape
     depth = np.stack([(enlarge_depth(x) if stride > 1 else x)[: shape[1], : shape[2]] for x in depth]) * (
         dense.filled > 0
     )
-    group = group.astype(np.int16).repeat(stride, axis=1).repeat(stride, axis=2)[:, : shape[1], : shape[2]]
-    return Surface(depth, group, model.planes.refined(primitives, cameras.centres))
+    return Surface(depth, model.planes.refined(primitives, cameras.centres))

@@ -13,9 +13,8 @@ from neuralplane.field.model import Model
 from neuralplane.field.optimiser import Optimiser
 from neuralplane.field.surface import fill_in_offsets, render_surface, surface_without_field
 
-WARM_UP = 0.25  # share of the steps before planes may move and the push margin widens
+WARM_UP = 0.25  # share of the steps before planes may move
 FILL_IN_AT = 0.25, 0.55
-GROUPING_EVERY = 2  # steps; the coplanarity field is smoother than the density, and settles sooner
 
 
 def loss_weights(config: FieldConfig) -> dict[str, float]:
@@ -25,14 +24,7 @@ def loss_weights(config: FieldConfig) -> dict[str, float]:
         "pseudo_depth": config.pseudo_depth_weight,
         "matched_depth": config.matched_depth_weight,
         "residual": 0.1,
-        "pull": 0.5,
-        "push": 1.0,
     }
-
-
-def _optimiser(*parts: tuple[nn.Module, float]) -> Optimiser:
-    """Each parameter learns at the rate of the last part that holds it."""
-    return Optimiser({parameter: rate for part, rate in parts for parameter in part.parameters()})
 
 
 class Training(nn.Module):
@@ -41,35 +33,32 @@ class Training(nn.Module):
     def __init__(self, model: Model, steps: int) -> None:
         super().__init__()
         self.model, self.steps = model, steps
-        self.geometry = _optimiser((model.field, 0.005), (model.field.grid, 0.03), (model.planes, 0.003))
-        self.grouping = _optimiser((model.coplanarity, 0.007), (model.coplanarity.grid, 0.005))
-
-    def _groups_at(self, step: int) -> bool:
-        return self.model.config.coplanarity and step % GROUPING_EVERY == 0
+        self.optimiser = Optimiser.of((model.field, 0.005), (model.field.grid, 0.03), (model.planes, 0.003))
 
     def losses(self, step: int) -> dict[str, Tensor]:
         """The weighted terms of a new batch."""
         if step in [round(x * self.steps) for x in FILL_IN_AT]:
             fill_in_offsets(self.model)
         batch, weights = self.model.draw(), loss_weights(self.model.config)
-        terms = self.model.losses(batch, warmed_up=step >= WARM_UP * self.steps, grouping=self._groups_at(step))
+        terms = self.model.losses(batch, warmed_up=step >= WARM_UP * self.steps)
         return {name: weights[name] * term for name, term in terms.items()}
 
     def update(self, step: int) -> None:
-        self.geometry.step(step / self.steps)
-        if self._groups_at(step):
-            self.grouping.step(step / self.steps)
+        self.optimiser.step(step / self.steps)
 
     def step(self, step: int) -> None:
         torch.stack(list(self.losses(step).values())).sum().backward()
         self.update(step)
 
 
+def step_count(views: Views, config: FieldConfig) -> int:
+    return max(config.min_steps, round(config.steps_per_view * len(views.names)))
+
+
 def new_training(
     views: Views, dense: DenseDepth, primitives: Primitives, config: FieldConfig, device: torch.device
 ) -> Training:
-    steps = max(config.min_steps, round(config.steps_per_view * len(views.names)))
-    return Training(Model(views, dense, primitives, config, device), steps)
+    return Training(Model(views, dense, primitives, config, device), step_count(views, config))
 
 
 @contextmanager

@@ -9,7 +9,6 @@ from neuralplane.base.config import MapConfig
 from neuralplane.base.parallel import parallel_map
 from neuralplane.base.ransac import Patch
 from neuralplane.base.reconstruction import Reconstruction
-from neuralplane.base.records import Parts
 from neuralplane.fitting.corners import close_corners
 from neuralplane.fitting.extent import settle, split_apart
 from neuralplane.fitting.fitter import Fitter
@@ -65,13 +64,13 @@ def _described(
     return parallel_map(describe, range(len(pieces))), labels
 
 
-def _vet(sheets: list[Sheet], parts: Parts, evidence: Evidence, fit: Fitter, config: MapConfig) -> list[Outlined]:
+def _vet(sheets: list[Sheet], evidence: Evidence, fit: Fitter, config: MapConfig) -> list[Outlined]:
     """The pieces to keep. A door or a picture is believed if its wall is, so it is split off only afterwards."""
     pieces = [piece for sheet in sheets for piece in split_apart(sheet, config.min_area_m2)]
     found, labels = _described(pieces, evidence, fit)
     kept = [n for n, (_, support) in enumerate(found) if not config.cross_check or credible(support)]
     if config.insets:
-        split = parallel_map(lambda n: split_insets(pieces[n], n, labels, parts, evidence.cameras), kept)
+        split = parallel_map(lambda n: split_insets(pieces[n], labels == n, fit.run, evidence.cameras), kept)
         pieces = [piece for group in split for sheet in group for piece in split_apart(sheet, config.min_area_m2)]
         found, kept = _described(pieces, evidence, fit)[0], list(range(len(pieces)))
     return [found[n][0] for n in kept if len(found[n][0].views)]
@@ -81,10 +80,10 @@ def draw_map(run: Reconstruction, config: MapConfig, seed: int) -> PlaneMap:
     cameras, directions = run.views.cameras.shrunk(), run.stereo.normals.directions
     evidence = gather_evidence(cameras, run.stereo, run.surface)
     fit = Fitter(run, evidence, config)
-    patches = find_patches(surface_points(run.surface, cameras), config, seed)
+    patches = find_patches(surface_points(run.surface, run.groups, cameras), config, seed)
     sheets, labels = _grow(patches, evidence, directions, config)
     sheets, _ = _grow(_as_patches(sheets, labels, fit, config), evidence, directions, config)
-    kept = _vet(sheets, run.parts, evidence, fit, config)
+    kept = _vet(sheets, evidence, fit, config)
     shapes = parallel_map(lambda found: trace(found.sheet.mask), kept)
     if config.close_corners:
         shapes = close_corners([found.sheet for found in kept], shapes)

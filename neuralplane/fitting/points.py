@@ -6,7 +6,7 @@ import numpy as np
 
 from neuralplane.base.geometry import unit
 from neuralplane.base.parallel import parallel_map
-from neuralplane.base.records import Cameras, Surface
+from neuralplane.base.records import Cameras, Groups, Surface
 
 VOXEL_M = 0.04
 
@@ -27,14 +27,14 @@ def voxel_means(points: np.ndarray, normals: np.ndarray, group: np.ndarray, spac
     return SurfacePoints(sums[:, :3] / counts[:, None], unit(sums[:, 3:6]), keys >> 48, sums[:, 6] / counts)
 
 
-def surface_points(surface: Surface, cameras: Cameras) -> SurfacePoints:
+def surface_points(surface: Surface, groups: Groups, cameras: Cameras) -> SurfacePoints:
     """Of each primitive, the pixels at which the field is flat, if there are enough of them."""
     primitives = surface.primitives
 
     def flat_pixels(view: int) -> tuple[np.ndarray, ...]:
         depth = surface.depth[view]
         seen = (primitives.labels[view] >= 0) & (depth > 0)
-        lifted, owner, group = cameras.lift(view, depth)[seen], primitives.labels[view][seen], surface.group[view][seen]
+        lifted, owner, group = cameras.lift(view, depth)[seen], primitives.labels[view][seen], groups.labels[view][seen]
         height = (lifted * primitives.normals_world.take(owner, axis=0)).sum(axis=1)
         depths, kept = depth[seen], np.zeros(len(owner), bool)
         for number in np.flatnonzero(np.bincount(owner)):

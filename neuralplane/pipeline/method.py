@@ -9,18 +9,20 @@ from neuralplane.base.capture import Capture
 from neuralplane.base.config import Config
 from neuralplane.base.progress import report
 from neuralplane.base.reconstruction import Prepared, Reconstruction
-from neuralplane.base.records import Edges, ImagePriors, Parts, Primitives, Stereo, Views
+from neuralplane.base.records import Edges, ImagePriors, Parts, Primitives, Stereo, Surface, Views
 from neuralplane.cameras.correction import corrected, straighten, straightened_edges
 from neuralplane.cameras.edges import find_edges
 from neuralplane.cameras.find import find_keypoints, find_matches
 from neuralplane.cameras.placement import bridged
 from neuralplane.capture.views import choose_views, read_sensor_depth
+from neuralplane.field.grouping import find_groups
 from neuralplane.field.hash_grid import import_tinycudann
 from neuralplane.field.train import fit_field
 from neuralplane.fitting.extract import draw_map
 from neuralplane.pipeline.store import Store
 from neuralplane.plane_map.model import PlaneMap
 from neuralplane.primitives.find import find_primitives
+from neuralplane.primitives.insets import find_insets
 from neuralplane.primitives.together import fit_together, following
 from neuralplane.priors.parts import find_parts
 from neuralplane.priors.predict import predict_priors
@@ -34,7 +36,16 @@ def map_capture(
     ready = prepare(capture, config, store, device, seed)
     depth = ready.stereo.depth
     surface = store.run("field", fit_field, ready.views, depth, ready.primitives, config.field, device, seed)
-    reconstruction = ready.finish(surface)
+    return finish(ready, surface, config, store, device, seed)
+
+
+def finish(
+    ready: Prepared, surface: Surface, config: Config, store: Store, device: torch.device, seed: int
+) -> tuple[PlaneMap, Reconstruction]:
+    """All that comes after the field."""
+    insets = find_insets(ready.views.cameras.shrunk(), ready.stereo, surface.primitives, ready.parts, ready.shows)
+    groups = store.run("groups", find_groups, ready.views, surface, insets, config.field, device, seed)
+    reconstruction = ready.finish(surface, groups)
     with store.timing("map"):
         return draw_map(reconstruction, config.map, seed), reconstruction
 

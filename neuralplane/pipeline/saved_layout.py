@@ -9,8 +9,10 @@ import numpy as np
 from neuralplane.base.geometry import resize_intrinsics
 from neuralplane.base.labels import UNLABELLED
 from neuralplane.base.reconstruction import Reconstruction
+from neuralplane.base.records import Groups
 from neuralplane.cameras.correction import undistorted
 from neuralplane.pipeline.store import flatten, rebuild
+from neuralplane.primitives.insets import find_insets
 
 FORMAT_VERSION = 2  # rises when an array or its meaning changes, and `upgraded` then gains a step
 
@@ -44,7 +46,8 @@ LAYOUT = (
     ("labels", "shows", ""),
     ("masks", "parts.labels", "parts.labels"),
     ("surface_depth", "surface.depth", "surface.depth"),
-    ("surface_groups", "surface.group", "surface.group"),
+    ("groups", "groups.labels", "surface.group"),
+    ("group_is_inset", "groups.inset", ""),
     ("primitive_labels", "surface.primitives.labels", "surface.primitives.labels"),
     ("primitive_views", "surface.primitives.view", "surface.primitives.view"),
     ("primitive_normals", "surface.primitives.normals_world", "surface.primitives.normals_world"),
@@ -70,7 +73,16 @@ def upgraded(arrays: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         "keyframe_warps": np.tile([renamed["keyframe_warps"], 0, 0, 0], (len(renamed["keyframe_names"]), 1)),
         "labels": np.full(renamed["valid"].shape, UNLABELLED, np.uint8),
         "camera_notes": np.zeros(0, str),
+        "group_is_inset": np.zeros(renamed["groups"].max() + 1, np.float32),
     }
+
+
+def _parted_by_masks(run: Reconstruction) -> Groups:
+    """The groups of version 1 knew nothing of insets."""
+    own = Groups.of_insets(
+        find_insets(run.views.cameras.shrunk(), run.stereo, run.surface.primitives, run.parts, run.shows)
+    )
+    return Groups(len(own.inset) * run.groups.labels + own.labels, np.tile(own.inset, len(run.groups.inset)))
 
 
 def from_arrays(arrays: Mapping[str, np.ndarray], images: np.ndarray) -> Reconstruction:
@@ -78,4 +90,5 @@ def from_arrays(arrays: Mapping[str, np.ndarray], images: np.ndarray) -> Reconst
     run = rebuild(Reconstruction, {"views.images": images} | {field: current[name] for name, field, _ in LAYOUT})
     if arrays["format_version"] == 1:  # it kept the images as the lens bent them
         images = undistorted(images, run.views.cameras, run.views.warps, cv2.INTER_CUBIC)
+        run = replace(run, groups=_parted_by_masks(run))
     return replace(run, views=replace(run.views, images=images))

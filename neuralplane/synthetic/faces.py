@@ -51,6 +51,7 @@ class Builder:
         self.room = 0
         self.planes: list[np.ndarray] = []
         self.holes: list[np.ndarray] = []  # u from, u to, v from, v to
+        self.flush: list[int] = []  # the plane ids of doors and pictures
         self._faces: list[np.ndarray] = []
         self._materials: dict[Material, int] = {}
 

@@ -81,7 +81,8 @@ def inlay(builder: Builder, wall: Wall, patch: Patch, material: Material) -> int
     """A rectangle exactly in the plane of the wall, with a plane id of its own."""
     wall.holes.append(patch)
     wall.taken.append(patch)
-    return sheet(builder, wall, patch, 0, material)
+    builder.flush.append(sheet(builder, wall, patch, 0, material))
+    return builder.flush[-1]
 
 
 def surround(
@@ -120,7 +121,7 @@ def doorway(builder: Builder, wall: Wall, patch: Patch, trim: Material) -> None:
 def door(builder: Builder, rng: Generator, wall: Wall, patch: Patch, trim: Material) -> None:
     doorway(builder, wall, patch, trim)
     leaf, y = materials.veneer(rng), -rng.uniform(0.01, 0.08)
-    sheet(builder, wall, patch, y, leaf._replace(noise_m=leaf.noise_m[::-1]))
+    builder.flush.append(sheet(builder, wall, patch, y, leaf._replace(noise_m=leaf.noise_m[::-1])))
     if rng.random() < 0.5:
         for bottom, top in ((0.2, 0.85), (1.1, patch.top - 0.17)):
             surround(
@@ -175,7 +176,8 @@ def _curtain(builder: Builder, rng: Generator, wall: Wall, patch: Patch, cloth: 
 
 def picture(builder: Builder, rng: Generator, wall: Wall, patch: Patch) -> None:
     framed = rng.random() < 0.6
-    slab(builder, wall, patch, -0.005, 0.012 if framed else float(rng.choice([0.004, 0.03])), materials.art(rng))
+    front = 0.012 if framed else float(rng.choice([0.004, 0.03]))
+    builder.flush.append(slab(builder, wall, patch, -0.005, front, materials.art(rng)))
     if framed:
         surround(builder, wall, patch, rng.uniform(0.015, 0.05), -0.005, 0.025, materials.veneer(rng))
 

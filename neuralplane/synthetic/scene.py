@@ -73,6 +73,7 @@ class Scene:
     materials: np.ndarray = field(repr=False)
     lights: list[RoomLight] = field(repr=False)
     named_planes: dict[str, int]
+    flush: tuple[int, ...]  # plane ids of the doors and pictures
     mirrors: tuple[int, ...] = ()  # plane ids
     panes: tuple[int, ...] = ()  # plane ids of the windows that show `outdoors`
     outdoors: Scene | None = field(default=None, repr=False)
@@ -85,7 +86,8 @@ class Scene:
         nodes, faces = build_hierarchy(faces)
         lay_out_texels(faces)
         holes = np.array(builder.holes, float).reshape(-1, 4)
-        return cls(np.array(builder.planes), tuple(spaces), faces, nodes, holes, materials, lights, named_planes)
+        planes, flush = np.array(builder.planes), tuple(builder.flush)
+        return cls(planes, tuple(spaces), faces, nodes, holes, materials, lights, named_planes, flush)
 
     @cached_property
     def light_map(self) -> np.ndarray:

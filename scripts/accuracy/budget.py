@@ -21,8 +21,7 @@ from neuralplane.cameras.correction import corrected, straightened_edges
 from neuralplane.cameras.edges import find_edges
 from neuralplane.capture.views import read_sensor_depth
 from neuralplane.field.train import fit_field
-from neuralplane.fitting.extract import draw_map
-from neuralplane.pipeline.method import place_primitives, prepare
+from neuralplane.pipeline.method import finish, place_primitives, prepare
 from neuralplane.pipeline.store import Store, load_stage
 from neuralplane.quality.ply import labelled, read_ply
 from neuralplane.stereo.estimate import depth_from_colour, depth_from_sensor
@@ -62,14 +61,14 @@ def with_truths(room: str, run: Path, config: Config, seed: int) -> dict[str, Pr
     }
 
 
-def finish(ready: Prepared, room: str, align: bool, config: Config, seed: int) -> Row:
+def scores(ready: Prepared, room: str, align: bool, config: Config, seed: int) -> Row:
     views, edges = ready.views, find_edges(ready.views.images)
     stereo, primitives = place_primitives(
         views, ready.stereo, ready.parts, edges, ready.shows, ready.up, config, Store(None), seed
     )
     surface = fit_field(views, stereo.depth, primitives, config.field, CPU, seed)
     with tempfile.TemporaryDirectory() as folder:
-        draw_map(ready.finish(surface), config.map, seed).save(folder)
+        finish(replace(ready, stereo=stereo), surface, config, Store(None), CPU, seed)[0].save(folder)
         return score(Path(folder, "planes.ply"), room_folder(room), align)
 
 
@@ -80,5 +79,5 @@ def main(runs: Runs, rooms: list[str], config: Config, seed: int) -> None:
     for room in rooms:
         rows[room] = runs.measure(room)
         for truth, ready in with_truths(room, runs.of_room(room), config, seed).items():
-            rows[f"{room}, true {truth}"] = finish(ready, room, runs.aligns(room), config, seed)
+            rows[f"{room}, true {truth}"] = scores(ready, room, runs.aligns(room), config, seed)
     print_table(rows)

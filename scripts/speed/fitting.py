@@ -70,7 +70,7 @@ def _room_rows(room: str, runs: Runs) -> list[Row]:
     from neuralplane.pipeline.saved import load_reconstruction
 
     run, config = load_reconstruction(runs.of_room(room)).reconstruction, MapConfig()
-    cloud = surface_points(run.surface, run.views.cameras.shrunk())
+    cloud = surface_points(run.surface, run.groups, run.views.cameras.shrunk())
     points = cloud.points
 
     def fit() -> list:

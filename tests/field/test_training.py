@@ -40,13 +40,12 @@ def fit(dense, primitives, config=CONFIG):
     return fit_field(wall_views(), dense, primitives, config, torch.device("cpu"), 0)
 
 
-def test_a_primitive_without_an_offset_gets_the_other_views_and_each_wall_a_group():
+def test_a_primitive_without_an_offset_gets_the_other_views():
     dense, primitives = two_walls()
     primitives.distance[STRAY], primitives.has_offset[STRAY], primitives.support[STRAY] = 1.6, False, 0
     surface = fit(dense, primitives, WITHOUT_MATCHES)
     assert surface.primitives.distance[STRAY] == pytest.approx(2, abs=0.02)
     assert np.quantile(np.abs(surface.depth - dense.filled), 0.8) < 0.02
-    assert not set(surface.group[..., :16].ravel()) & set(surface.group[..., 24:].ravel())
 
 
 def test_residuals_take_back_a_small_error_unless_matches_support_it():
