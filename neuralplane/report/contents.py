@@ -48,11 +48,12 @@ def _notices(plane_map: PlaneMap) -> list[str]:
     return notices
 
 
-def _footprints(plan: FloorPlan, page_from_world: np.ndarray) -> list[list[float]]:
-    """The outlines of the plan's floor, on the page."""
+def _footprint(plan: FloorPlan, page_from_world: np.ndarray) -> list[float]:
+    """The corners of triangles that fill the outlines of the plan's floor, on the page."""
+    filled = shapely.MultiPolygon([shapely.Polygon(polygon.exterior) for polygon in plan.floor])
+    corners = shapely.get_coordinates(shapely.constrained_delaunay_triangles(filled)).reshape(-1, 4, 2)[:, :3]
     page_from_plan = page_from_world @ np.linalg.inv(plan.plan_from_world)
-    rings = (shapely.get_coordinates(shapely.force_3d(polygon.exterior), include_z=True) for polygon in plan.floor)
-    return [numbers(transform(page_from_plan, ring)) for ring in rings]
+    return numbers(transform(page_from_plan, np.pad(corners, ((0, 0), (0, 0), (0, 1)))))
 
 
 def describe_run(plane_map: PlaneMap, reconstruction: Reconstruction, notes: Sequence[str]) -> dict[str, Any]:
@@ -88,6 +89,6 @@ def describe_run(plane_map: PlaneMap, reconstruction: Reconstruction, notes: Seq
         ],
         "photos": dict(zip(photographed, parallel_map(photo, photographed), strict=True)),
         "strip": parallel_map(layers, _spread(len(cameras), STRIP_FRAMES)),
-        "footprints": _footprints(plan, page_from_world),
+        "footprint": _footprint(plan, page_from_world),
         "plan": data_url("image/svg+xml", floor_plan_svg(plan).encode()) if np.ptp(plan.bounds, axis=0).any() else None,
     }

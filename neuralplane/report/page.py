@@ -1,4 +1,4 @@
-"""The files in web/, three.js and a run's data, joined into one page."""
+"""The files in web/ and a run's data, joined into one page."""
 
 import html
 import json
@@ -8,7 +8,6 @@ from typing import Any
 
 from neuralplane.base.version import __version__
 from neuralplane.report.embedding import data_url
-from neuralplane.report.three_js import three_js_source
 
 
 def build_page(title: str, data: dict[str, Any]) -> bytes:
@@ -21,7 +20,6 @@ def build_page(title: str, data: dict[str, Any]) -> bytes:
         style=(web / "style.css").read_text("utf-8"),
         # Without a "<", nothing in a name can end the script element that holds it.
         data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", r"\u003c"),
-        three_js=three_js_source(),
         import_map=json.dumps({"imports": modules}),
     )
     return page.encode(errors="replace")  # a file name need not be valid Unicode

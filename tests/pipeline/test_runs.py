@@ -93,7 +93,6 @@ def test_a_changed_setting_reruns_only_what_depends_on_it(scan, out):
         "depth",
         "primitives",
         "together",
-        "groups",
     ]
     assert run(scan, out, "--set", "field.parser=false", "--set", "map.min_area_m2=100") == 0
     assert "field" in record(out)["reused"] and neuralplane.PlaneMap.load(out).planes == ()

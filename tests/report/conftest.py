@@ -93,7 +93,10 @@ def open_report(browser, tmp_path):
         pages.append(page)
         page.on("pageerror", faults.append)
         page.on("dialog", faults.append)
-        page.on("console", lambda x: (x.type == "error" or "THREE" in x.text) and faults.append(x.text))
+        page.on(
+            "console",
+            lambda x: (x.type == "error" or "INVALID" in x.text) and faults.append(x.text),
+        )
         page.on("request", lambda x: x.url.startswith(("data:", file.as_uri())) or faults.append(x.url))
         if script:
             page.add_init_script(script)

@@ -12,7 +12,6 @@ from scipy.ndimage import distance_transform_edt
 from neuralplane.base.geometry import project
 from neuralplane.export.floor_plan import floor_plan
 from neuralplane.export.known_length import distance_m
-from neuralplane.report import three_js
 
 FLOOR, FAR_WALL, CEILING, GREEN_WALL, SIDE_WALL, SLOPE, LOW_WALL, BOARD = range(8)
 PATH_COLOUR, WALL_KIND_COLOUR = (53, 208, 255), (111, 159, 216)
@@ -196,13 +195,25 @@ def test_a_map_without_a_floor_or_without_planes_says_so(open_report, odd_room):
     assert page.locator("#strip img").count() == 48
 
 
-def test_without_the_3d_view_the_page_says_why_and_still_measures(open_report, room, monkeypatch):
-    without_webgl = open_report(*room, script="HTMLCanvasElement.prototype.getContext = () => null")
-    monkeypatch.setattr(three_js, "_TEMPLATE", "moved")
-    for page, cause in ((without_webgl, "WebGL"), (open_report(*room), "trimesh")):
-        assert cause in page.inner_text("#view") and not page.is_visible("#tools")
-        page.click("#planes :text('Floor 0')")
-        assert "2.60 m" in page.inner_text("#parallel")
+def test_without_the_3d_view_the_page_says_why_and_still_measures(open_report, room):
+    page = open_report(*room, script="HTMLCanvasElement.prototype.getContext = () => null")
+    assert "WebGL" in page.inner_text("#view") and not page.is_visible("#tools")
+    page.click("#planes :text('Floor 0')")
+    assert "2.60 m" in page.inner_text("#parallel")
+
+
+def test_the_view_comes_back_after_the_browser_takes_its_graphics_away(open_report, room):
+    page = open_report(*room)
+    before = screen(page)
+    page.locator("canvas").evaluate(
+        """canvas => new Promise((done) => {
+            const switches = canvas.getContext("webgl2").getExtension("WEBGL_lose_context");
+            canvas.addEventListener("webglcontextlost", () => setTimeout(() => switches.restoreContext()));
+            canvas.addEventListener("webglcontextrestored", () => done());
+            switches.loseContext();
+        })"""
+    )
+    assert np.abs(screen(page) - before).mean() < 0.1 < before.std()
 
 
 def test_on_a_phone_the_page_fits_and_answers_to_fingers(open_report, room):

@@ -17,7 +17,6 @@ from neuralplane.report.contents import describe_run
 from neuralplane.report.frames import show_frame
 from neuralplane.report.page import build_page
 from neuralplane.report.planes import equation_of
-from neuralplane.report.three_js import three_js_source
 
 quick = settings(max_examples=25, derandomize=True, deadline=None)
 
@@ -29,15 +28,6 @@ def picture(url):
 @pytest.fixture(scope="module")
 def data(room):
     return describe_run(*room, [])
-
-
-def test_trimesh_still_carries_three_js_with_its_notice_and_all_that_the_page_uses():
-    source, page = three_js_source(), build_page("room", {}).decode()
-    assert "Three.js Authors" in source[:200] and "MIT" in source[:200] and source in page
-    assert "</script" not in source and "$B64GLTF" not in source
-    modules = json.loads(re.search(r'"importmap">(.*?)</script>', page)[1])["imports"].values()
-    used = {name for url in modules for name in re.findall(rb"THREE\.(\w+)", base64.b64decode(url.split(",")[1]))}
-    assert len(used) > 15 and [name for name in used if f".{name.decode()}=" not in source] == []
 
 
 def test_sizes_areas_and_shared_edges_are_those_of_the_room(data):
@@ -124,7 +114,7 @@ def test_any_text_comes_back_from_the_page_s_data(parts):
     text = "".join(parts)
     page = build_page(text, {"notes": [text]}).decode()
     assert json.loads(re.search('id="data">([^<]*)</script>', page)[1]) == {"notes": [text]}
-    assert page.count("<script") == page.count("</script") == 4
+    assert page.count("<script") == page.count("</script") == 3
 
 
 def test_a_folder_that_cannot_be_written_gives_one_error(room, tmp_path):

@@ -1,11 +1,9 @@
 // Distances between parallel planes.
 
 import { data } from "data";
+import { add, dot, heightOver } from "vectors";
 
 export const PARALLEL_DEGREES = 5;
-
-const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-const heightOver = (plane, point) => dot(plane.normal, point) - dot(plane.normal, plane.centre);
 
 export const degreesBetween = (a, b) => (Math.acos(Math.min(1, Math.abs(dot(a.normal, b.normal)))) * 180) / Math.PI;
 
@@ -14,7 +12,7 @@ export const degreesBetween = (a, b) => (Math.acos(Math.min(1, Math.abs(dot(a.no
 function gapBetween(plane, other) {
   const [large, small] = plane.area >= other.area ? [plane, other] : [other, plane];
   const height = heightOver(large, small.centre);
-  const to = small.centre.map((value, axis) => value - height * large.normal[axis]);
+  const to = add(small.centre, large.normal, -height);
   const facing = height > 0 && dot(plane.normal, other.normal) < 0;
   return { plane, other, from: small.centre, to, metres: Math.abs(height), facing };
 }

@@ -3,7 +3,9 @@
 import { data, metres } from "data";
 import { byId, html, swatch } from "dom";
 import { Orbit } from "orbit";
-import { KIND_COLOURS, cameraPath, footprint, frustum, highlight, outline, planeMesh, ruler, vector, vectors } from "shapes";
+import { Painter } from "painter";
+import { KIND_COLOURS, cameraPath, footprint, frustum, highlight, holds, planeShapes, ruler } from "shapes";
+import { add, dot, heightOver, scaled, triples } from "vectors";
 
 const HINT = "Drag to turn · scroll or pinch to zoom · right-drag to move · click a plane";
 const NEXT_HINT = "Shift-click a parallel plane, or pick it from the list, to measure the distance";
@@ -21,10 +23,8 @@ function openAzimuth() {
 export function openViewer(onPick) {
   const canvas = html("canvas", { tabindex: 0, "aria-label": "3D view. Arrow keys turn it; plus and minus zoom." });
   const context = canvas.getContext("webgl2", { antialias: true, alpha: true });
-  if (context && window.THREE) return new Viewer(canvas, context, onPick);
-  const cause = window.THREE
-    ? "The 3D view needs WebGL 2. Turn on this browser's graphics acceleration, or try another browser."
-    : "The 3D view is missing, because three.js was not found in the installed trimesh. Upgrade both it and neuralplane.";
+  if (context) return new Viewer(canvas, context, onPick);
+  const cause = "The 3D view needs WebGL 2. Turn on this browser's graphics acceleration, or try another browser.";
   byId("view").append(html("p", { class: "missing" }, `${cause} The list of planes and all else on this page still work.`));
   return null;
 }
@@ -32,20 +32,13 @@ export function openViewer(onPick) {
 class Viewer {
   constructor(canvas, context, onPick) {
     this.canvas = canvas;
-    this.renderer = new THREE.WebGLRenderer({ canvas, context, alpha: true });
-    this.camera = new THREE.PerspectiveCamera(35);
-    this.texturesToLoad = data.planes.length;
-    const loaded = () => {
-      this.texturesToLoad -= 1;
-      this.redraw();
-    };
-    this.meshes = data.planes.map((plane) => planeMesh(plane, loaded));
-    this.outlines = data.planes.map((plane) => outline(plane, {}));
+    this.painter = new Painter(context);
+    this.shapes = new Map(data.planes.map((plane) => [plane, planeShapes(plane)]));
+    this.loaded = Promise.all([...this.shapes.values()].map(({ face }) => new Promise((done) => (face.image.onload = done))));
     this.path = cameraPath(data.path, data.strip);
-    this.marks = new THREE.Group();
-    this.scene = new THREE.Scene().add(this.path, this.marks, ...this.meshes, ...this.outlines);
-    for (const points of data.footprints) this.scene.add(footprint(points));
-    this.orbit = new Orbit(this.camera, canvas, {
+    this.footprint = footprint(data.footprint);
+    this.marks = [];
+    this.orbit = new Orbit(canvas, {
       onMove: () => this.redraw(),
       onClick: (event) => onPick(this.planeAt(event), event.shiftKey),
     });
@@ -55,90 +48,86 @@ class Viewer {
     byId("tools").addEventListener("change", () => this.applyTools());
     byId("reset").addEventListener("click", () => this.frame(openAzimuth(), FIRST_ELEVATION));
     byId("from-above").addEventListener("click", () => this.frame(0, Math.PI / 2));
-    canvas.addEventListener("webglcontextrestored", () => this.redraw());
-    this.resize();
+    canvas.addEventListener("webglcontextlost", (event) => event.preventDefault()); // or it is never restored
+    canvas.addEventListener("webglcontextrestored", () => {
+      this.painter = new Painter(context);
+      this.redraw();
+    });
     this.frame(openAzimuth(), FIRST_ELEVATION);
     this.applyTools();
-    new ResizeObserver(() => this.resize()).observe(canvas);
+    new ResizeObserver(() => this.redraw()).observe(canvas);
   }
 
   frame(azimuth, elevation) {
-    const values = [data.planes.map((plane) => plane.points), data.footprints, data.strip.map((frame) => frame.frustum)];
-    this.orbit.frame(vectors(values.flat(2)), azimuth, elevation);
-  }
-
-  resize() {
-    const { clientWidth: width, clientHeight: height } = this.canvas;
-    this.renderer.setPixelRatio(Math.min(devicePixelRatio, 2));
-    this.renderer.setSize(width, height, false);
-    this.camera.aspect = width / height || 1;
-    this.camera.updateProjectionMatrix();
-    this.redraw();
+    const values = [data.planes.map((plane) => plane.points), data.footprint, data.strip.map((frame) => frame.frustum)];
+    this.orbit.frame(triples(values.flat(2)), azimuth, elevation);
   }
 
   applyTools() {
     this.colours = document.querySelector("[name=colours]:checked").value;
-    this.path.visible = byId("path").checked;
-    for (const mesh of this.meshes) {
-      const { plane, looks } = mesh.userData;
-      mesh.material.setValues(looks[this.colours]);
-      if (this.plane && plane !== this.plane && plane !== this.gap?.other) mesh.material.color.multiplyScalar(DIMMED);
-      // Planes face the side that was filmed, so leaving out their backs takes away the near walls and the ceiling.
-      mesh.material.side = byId("cutaway").checked ? THREE.FrontSide : THREE.DoubleSide;
-      mesh.material.needsUpdate = true;
-    }
     const kinds = Object.entries(KIND_COLOURS).map(([kind, colour]) => html("span", {}, swatch(colour), kind));
     byId("legend").replaceChildren(...(this.colours === "kind" ? kinds : [this.plane ? NEXT_HINT : HINT]));
     this.redraw();
   }
 
-  planeAt({ clientX, clientY }) {
-    const { left, top, width, height } = this.canvas.getBoundingClientRect();
-    const caster = Object.assign(new THREE.Raycaster(), { near: this.camera.near });
-    caster.setFromCamera({ x: (2 * (clientX - left)) / width - 1, y: 1 - (2 * (clientY - top)) / height }, this.camera);
-    return caster.intersectObjects(this.meshes, false)[0]?.object.userData.plane;
+  planeAt(event) {
+    const [{ eye, near }, ray] = [this.orbit, this.orbit.ray(event)];
+    const shown = data.planes.filter((plane) => !this.isCut(plane));
+    const hits = shown.map((plane) => ({ plane, depth: -heightOver(plane, eye) / dot(plane.normal, ray) }));
+    const inside = hits.filter(({ plane, depth }) => depth > near && holds(plane, add(eye, ray, depth)));
+    return inside.sort((a, b) => a.depth - b.depth)[0]?.plane;
+  }
+
+  // Planes face the side that was filmed, so leaving out their backs takes away the near walls and the ceiling.
+  isCut(plane) {
+    return byId("cutaway").checked && heightOver(plane, this.orbit.eye) < 0;
   }
 
   // Mark a plane with the camera that saw it, and its gap to another. Both may be absent.
   mark(plane, gap) {
-    this.marks.traverse((object) => object.geometry?.dispose());
-    this.marks.clear();
-    Object.assign(this, { plane, gap });
-    if (plane) this.marks.add(highlight(plane));
-    if (data.photos[plane?.photo]) this.marks.add(frustum(data.photos[plane.photo].frustum));
-    if (gap) this.marks.add(highlight(gap.other), ruler(vector(gap.from), vector(gap.to)));
+    Object.assign(this, { plane, gap, marks: [] });
+    if (data.photos[plane?.photo]) this.marks.push(frustum(data.photos[plane.photo].frustum));
+    if (plane) this.marks.push(...highlight(this.shapes.get(plane)));
+    if (gap) this.marks.push(...highlight(this.shapes.get(gap.other)), ...ruler(gap.from, gap.to));
     this.applyTools();
   }
 
-  redraw() {
+  async redraw() {
     this.canvas.setAttribute("aria-busy", true);
+    await this.loaded;
     this.request ??= requestAnimationFrame(() => {
+      const { canvas } = this;
+      const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.floor(side * Math.min(devicePixelRatio, 2)));
+      if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
       this.request = null;
-      if (this.texturesToLoad) return;
-      this.styleOutlines();
       this.placeLabel();
-      this.renderer.render(this.scene, this.camera);
-      this.canvas.setAttribute("aria-busy", false);
+      this.painter.paint(this.strokes(), this.orbit.clipFromWorld);
+      canvas.setAttribute("aria-busy", false);
     });
   }
 
-  // A plane that is cut away leaves a faint outline, so that the room keeps its shape.
-  styleOutlines() {
-    data.planes.forEach((plane, index) => {
-      const behind = this.camera.position.clone().sub(vector(plane.centre)).dot(vector(plane.normal)) < 0;
-      const cut = behind && byId("cutaway").checked;
-      const { material } = this.outlines[index];
-      material.color.set(cut ? "white" : "black");
-      material.opacity = cut ? 0.13 : this.colours === "photo" ? 0.15 : 0.4;
-    });
+  strokes() {
+    const [faces, outlines, textured] = [[], [], this.colours === "photo"];
+    for (const [plane, { face, outline, colours }] of this.shapes) {
+      const dimmed = this.plane && plane !== this.plane && plane !== this.gap?.other;
+      // A plane that is cut away leaves a faint outline, so that the room keeps its shape.
+      if (this.isCut(plane)) {
+        outlines.push({ shape: outline, colour: [1, 1, 1], opacity: 0.13 });
+      } else {
+        faces.push({ shape: face, colour: scaled(colours[this.colours], dimmed ? DIMMED : 1), textured });
+        outlines.push({ shape: outline, colour: [0, 0, 0], opacity: textured ? 0.15 : 0.4 });
+      }
+    }
+    return [this.footprint, ...faces, ...(byId("path").checked ? this.path : []), ...outlines, ...this.marks];
   }
 
   placeLabel() {
     const label = byId("ruler");
-    const middle = this.gap && vector(this.gap.from).lerp(vector(this.gap.to), 0.5).project(this.camera);
-    label.hidden = !middle || Math.abs(middle.z) > 1;
+    const middle = this.gap && scaled(add(this.gap.from, this.gap.to), 0.5);
+    const [x, y, z, w] = middle ? this.orbit.clipFromWorld.map((row) => dot(row, middle) + row[3]) : [];
+    label.hidden = !middle || Math.abs(z) > w;
     if (label.hidden) return;
     label.textContent = metres(this.gap.metres);
-    Object.assign(label.style, { left: `${50 + 50 * middle.x}%`, top: `${50 - 50 * middle.y}%` });
+    Object.assign(label.style, { left: `${50 + (50 * x) / w}%`, top: `${50 - (50 * y) / w}%` });
   }
 }
