@@ -24,13 +24,12 @@ from neuralplane.stereo.integrate import expected_slopes, integrate
 from neuralplane.stereo.matches import NARROW, WIDE, match_densely, measured_normals
 from neuralplane.stereo.normal_check import check_axes
 from neuralplane.stereo.partners import depth_noise
-from neuralplane.stereo.sensor import sensor_view
+from neuralplane.stereo.sensor import close_pinholes, sensor_normals
 
 TYPICAL_DEPTH_M = 2.0
 # Of each pixel of the solver's planes, against a sure match. Walls only guide the filling: a bare one may be far off.
 FLOOR_WEIGHT, WALL_WEIGHT = np.array([0.05, 0.02], np.float32)
 MIN_MATCHED = 0.002  # share of all pixels
-SENSOR_NORMAL_ERROR = 0.03
 
 
 def _levels(log_depth: np.ndarray, matched: np.ndarray) -> np.ndarray:
@@ -148,23 +147,19 @@ def depth_from_colour(
 def depth_from_sensor(
     views: Views, priors: ImagePriors, edges: Edges, sensor: np.ndarray, config: DenseConfig
 ) -> Stereo:
-    """Where the sensor has no reading, nothing is guessed. The network's normals serve where its own are too noisy."""
+    """Where the sensor has no reading, no depth is guessed."""
     cameras = views.cameras.shrunk()
-    normals, doubt, noise = _normals_world(priors, cameras), priors.normal_error.copy(), depth_noise(cameras, sensor)
-    depth = np.empty_like(sensor)
-
-    def one(view: int) -> None:
-        depth[view], measured, flat = sensor_view(cameras, view, sensor[view], noise)
-        normals[view][flat], doubt[view][flat] = measured[flat], SENSOR_NORMAL_ERROR
-
-    parallel_map(one, range(len(cameras)), "depth")
+    normals, doubt = _normals_world(priors, cameras), priors.normal_error.copy()
+    depth, noise = np.stack(parallel_map(close_pinholes, sensor)), DepthNoise(np.array(depth_noise(cameras, sensor)))
+    if depth.any():
+        normals[depth > 0], doubt[depth > 0] = sensor_normals(cameras, depth, noise)
     weight, directions = (depth > 0).astype(np.float32), np.zeros((0, 3))
     if config.directions:
         directions = _directions(
             edges.planes(views.cameras), priors, cameras, depth, weight, _predicted_directions(normals, doubt)
         )
     found = Normals(normals.astype(np.float16), doubt, directions)
-    return Stereo(DenseDepth(depth, weight, depth), found, DepthNoise(np.array(noise)))
+    return Stereo(DenseDepth(depth, weight, depth), found, noise)
 
 
 def check_normals(
