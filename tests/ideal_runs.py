@@ -34,8 +34,25 @@ def no_remarks(count):
     return np.zeros(0, str), np.zeros((count, 4)), np.zeros(0, str)
 
 
-def ideal_run(scene, count=40):
-    """Every frame but the second is a keyframe."""
+def looking_beyond(scene, number, gap, cameras, origin, depth, ids):
+    """One plane gives way to another `gap` behind it or, with None, to the room's reflection. `depth` is changed."""
+    glass, shown = scene.planes[number], ids.copy()
+    reflected = scene.planes - 2 * np.outer(scene.planes[:, :3] @ glass[:3], glass)
+    for view, own in enumerate(ids == number):
+        rays, eye = cameras.rays_world(view)[own], cameras.centres[view] + origin
+        if gap:
+            depth[view][own], shown[view][own] = -(glass @ [*eye, 1] + gap) / (rays @ glass[:3]), len(reflected)
+        elif own.any():
+            starts = eye + rays * depth[view][own, None] + 1e-3 * glass[:3]
+            turned = rays - 2 * np.outer(rays @ glass[:3], glass[:3])
+            faces, further = np.hstack(list(map(scene.cast, starts, turned[:, None], strict=True)))
+            depth[view][own] += further
+            shown[view][own] = len(reflected) + scene.faces["plane"][faces.astype(int)].clip(0)
+    return np.r_[scene.planes, [glass + np.array([0, 0, 0, gap])] if gap else reflected], shown
+
+
+def ideal_run(scene, count=40, beyond=None):
+    """Every frame but the second is a keyframe. `beyond` is for `looking_beyond`."""
     path = synthetic.render_capture(scene, synthetic.walk(scene, count), SIZE).camera_path()
     frames, origin = np.delete(np.arange(count), 1), path.world_from_camera[:, :3, 3].mean(axis=0)
     poses = path.world_from_camera[frames]
@@ -47,13 +64,17 @@ def ideal_run(scene, count=40):
 
     depth, ids = np.stack([x.depth for x in maps]), np.stack([x.plane_ids for x in maps])
     normals = np.stack([x.normals @ pose[:3, :3].T for x, pose in zip(maps, poses, strict=True)]).astype(np.float16)
-    pairs = np.arange(len(frames))[:, None, None] * len(scene.planes) + ids
+    planes, shown = scene.planes, ids
+    if beyond:
+        planes, shown = looking_beyond(scene, *beyond, small, origin, depth, ids)
+        normals[shown != ids] = planes[shown[shown != ids], :3]
+    pairs = np.arange(len(frames))[:, None, None] * len(planes) + shown
     keys, labels = np.unique(pairs[ids >= 0], return_inverse=True)
-    view, plane = np.divmod(keys, len(scene.planes))
+    view, plane = np.divmod(keys, len(planes))
     primitive = np.full(ids.shape, -1, np.int32)
     primitive[ids >= 0] = labels
-    distance = (scene.planes[plane, :3] * poses[view, :3, 3]).sum(axis=1) + scene.planes[plane, 3]
-    primitives = Primitives(primitive, view, scene.planes[plane, :3], distance, distance > 0, np.ones(len(keys)))
+    distance = (planes[plane, :3] * poses[view, :3, 3]).sum(axis=1) + planes[plane, 3]
+    primitives = Primitives(primitive, view, planes[plane, :3], distance, distance > 0, np.ones(len(keys)))
 
     valid, sizes = np.ones(ids.shape, bool), path.sizes[frames]
     views = Views(

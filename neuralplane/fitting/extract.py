@@ -12,6 +12,7 @@ from neuralplane.base.reconstruction import Reconstruction
 from neuralplane.fitting.corners import close_corners
 from neuralplane.fitting.extent import settle, split_apart
 from neuralplane.fitting.fitter import Fitter
+from neuralplane.fitting.glass import find_panes, glazed
 from neuralplane.fitting.insets import split_insets
 from neuralplane.fitting.labelling import Evidence, gather_evidence, label_pixels, vote
 from neuralplane.fitting.outline import tidy, trace
@@ -45,8 +46,7 @@ def _as_patches(sheets: list[Sheet], labels: np.ndarray, fit: Fitter, config: Ma
     large = [n for n, sheet in enumerate(sheets) if sheet.area_m2 >= config.min_area_m2 and sheet.mask[::2, ::2].any()]
     numbers = np.full(len(sheets) + 1, -1, np.int32)
     numbers[large] = range(len(large))
-    fitted = [x.sheet for x in fit([sheets[number] for number in large], numbers.take(labels))]
-    return [Patch(sheet.normal, sheet.offset, sheet.points(2), sheet.normal) for sheet in fitted]
+    return [x.sheet.patch() for x in fit([sheets[number] for number in large], numbers.take(labels))]
 
 
 def _described(
@@ -82,7 +82,15 @@ def draw_map(run: Reconstruction, config: MapConfig, seed: int) -> PlaneMap:
     fit = Fitter(run, evidence, config)
     patches = find_patches(surface_points(run.surface, run.groups, cameras), config, seed)
     sheets, labels = _grow(patches, evidence, directions, config)
-    sheets, _ = _grow(_as_patches(sheets, labels, fit, config), evidence, directions, config)
+    patches = _as_patches(sheets, labels, fit, config)
+    if config.cross_check and (panes := find_panes(sheets, run, evidence)):
+        run = glazed(run, panes, cameras)
+        evidence, patches = (
+            gather_evidence(cameras, run.stereo, run.surface),
+            [*patches, *(x.sheet.patch() for x in panes)],
+        )
+        fit = Fitter(run, evidence, config)
+    sheets, _ = _grow(patches, evidence, directions, config)
     kept = _vet(sheets, evidence, fit, config)
     shapes = parallel_map(lambda found: trace(found.sheet.mask), kept)
     if config.close_corners:

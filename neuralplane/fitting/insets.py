@@ -8,7 +8,7 @@ import numpy as np
 from neuralplane.base.labels import UNLABELLED, Label
 from neuralplane.base.reconstruction import Reconstruction
 from neuralplane.base.records import Cameras, Groups
-from neuralplane.fitting.labelling import facing_views, image_from_cells
+from neuralplane.fitting.labelling import facing_views, summed_on
 from neuralplane.fitting.sheets import CELL_M, Sheet, square
 
 NARROWEST_M = 0.16
@@ -17,11 +17,8 @@ MIN_WALL, MIN_FILL = 0.25, 0.8  # shares: of a sheet's pixels, and of an inset's
 
 def _set_in(sheet: Sheet, own: np.ndarray, groups: Groups, cameras: Cameras) -> np.ndarray:
     """The cells whose groups, over all views, are insets."""
-    matrices, total = image_from_cells(sheet, cameras), np.zeros(sheet.mask.shape, np.float32)
-    for view in facing_views(sheet, cameras):
-        if own[view].any():
-            votes = groups.inset.take(groups.labels[view]) * own[view]
-            total += cv2.warpPerspective(votes, matrices[view], total.shape[::-1], flags=cv2.WARP_INVERSE_MAP)
+    seen = [view for view in facing_views(sheet, cameras) if own[view].any()]
+    total = summed_on(sheet, cameras, {view: groups.inset.take(groups.labels[view]) * own[view] for view in seen})
     return sheet.mask * (cv2.GaussianBlur(total, (0, 0), 1.5) > 0)
 
 

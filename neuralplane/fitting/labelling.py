@@ -1,7 +1,9 @@
 """Which plane each pixel shows, and which cells of each plane the views agree on."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from neuralplane.base.jit import kernel
@@ -55,6 +57,16 @@ def facing_views(sheet: Sheet, cameras: Cameras) -> np.ndarray:
     )
     beyond = np.stack([x < -z, y < -z, x > cameras.size[0] * z, y > cameras.size[1] * z, z < 0])
     return np.flatnonzero((cameras.centres @ sheet.normal + sheet.offset > 0.03) & ~beyond.all(axis=2).any(axis=0))
+
+
+def summed_on(sheet: Sheet, cameras: Cameras, maps: Mapping[int, np.ndarray]) -> np.ndarray:
+    """For each cell of the sheet's grid, the sum of what these views' maps (h, w) hold there."""
+    matrices, total = image_from_cells(sheet, cameras), np.zeros(sheet.mask.shape, np.float32)
+    for view, own in maps.items():
+        if own.any():
+            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            total += cv2.warpPerspective(own.astype(np.float32), matrices[view], total.shape[::-1], flags=flags)
+    return total
 
 
 @kernel

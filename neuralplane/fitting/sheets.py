@@ -51,6 +51,9 @@ class Sheet:
         """The centres of the mask's cells, or of every `step`-th in each direction."""
         return self.to_world(step * np.argwhere(self.mask[::step, ::step])[:, ::-1])
 
+    def patch(self) -> Patch:
+        return Patch(self.normal, self.offset, self.points(2), self.normal)
+
     def part(self, mask: np.ndarray) -> Sheet:
         """These cells alone, on a grid only a little larger than they need."""
         column, row, width, height = cv2.boundingRect(mask.astype(np.uint8))

@@ -53,9 +53,8 @@ def fit_together(
         ties.meeting(scene, borders(wide), filled),
         *ties.as_filled(scene, filled),
     ]
-    for label, sign in (Label.FLOOR, 1), (Label.CEILING, -1):
-        level = ((shows.ravel()[scene.pixels] == label).mean(axis=1) > 0.5) & (sign * normals @ up > 0.99)
-        terms.append(ties.coinciding(scene, _one_level(scene, level, primitives.support), stereo.noise, LEVEL_REACH))
+    floor = ((shows.ravel()[scene.pixels] == Label.FLOOR).mean(axis=1) > 0.5) & (normals @ up > 0.99)
+    terms.append(ties.coinciding(scene, _one_level(scene, floor, primitives.support), stereo.noise, LEVEL_REACH))
     for reach in REACHES:
         measured = [term() for term in (*terms, ties.coinciding(scene, same, stereo.noise, reach))]
         scene.equations = step(scene.equations, scene.anchors(), measured)
