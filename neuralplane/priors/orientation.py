@@ -17,7 +17,7 @@ from neuralplane.priors.network import patch_grid
 
 TURN_WEIGHTS = Path(__file__).with_name("turns.safetensors")
 PATCHES = 120
-VIEWS = 12
+SAMPLES = 16
 
 
 def describe(backbone: Backbone, image: np.ndarray) -> Tensor:
@@ -29,13 +29,15 @@ def describe(backbone: Backbone, image: np.ndarray) -> Tensor:
 
 
 def find_up(views: Views, backbone: Backbone) -> np.ndarray:
-    """Roughly, in the world."""
+    """Roughly, in the world. The frames are shown in all four turns, since the classifier errs otherwise in each."""
     classifier = load_file(TURN_WEIGHTS)
 
-    def of_view(view: int) -> np.ndarray:
+    def of_sample(sample: int) -> np.ndarray:
+        view, shown = sample * len(views.names) // SAMPLES, sample % 4
         width, height = views.filled_size[view]
-        logits = functional.linear(describe(backbone, views.images[view, :height, :width]), **classifier)
+        image = np.ascontiguousarray(np.rot90(views.images[view, :height, :width], shown))
+        chances = functional.linear(describe(backbone, image), **classifier).softmax(dim=0).numpy()
         tops = np.array([views.cameras.rotations[view] @ -turned_from_camera(turns)[1] for turns in range(4)])
-        return logits.softmax(dim=0).numpy() @ tops
+        return np.roll(chances, shown) @ tops
 
-    return unit(np.sum(network_map(of_view, np.unique(np.linspace(0, len(views.names) - 1, VIEWS).astype(int))), 0))
+    return unit(np.sum(network_map(of_sample, range(SAMPLES)), axis=0))

@@ -119,10 +119,11 @@ def test_another_backbone_is_refused_by_name(tmp_path):
         Backbone(str(tmp_path))
 
 
-@pytest.mark.skipif("NEURALPLANE_SHARED" not in os.environ, reason="needs the bedroom")
-def test_up_is_found_in_real_photos_however_they_are_turned():
-    """The photos are upright, and their wide lens makes each way up look much alike to the normal head."""
-    capture, backbone = read_capture(Path(os.environ["NEURALPLANE_SHARED"], "captures/bedroom")), Backbone()
+@pytest.mark.skipif("NEURALPLANE_SHARED" not in os.environ, reason="needs the shared captures")
+@pytest.mark.parametrize("name", ["captures/bedroom", "rooms/panels"])
+def test_up_is_found_in_real_photos_however_they_are_turned(name):
+    """Both are upright. The bedroom has a wide lens, and the bare panels look much the same upside down."""
+    capture, backbone = read_capture(Path(os.environ["NEURALPLANE_SHARED"], name)), Backbone()
     views = choose_views(capture, CaptureConfig(max_pixels=320 * 180))
     top = unit(-views.cameras.rotations[:, :, 1].mean(axis=0))
     for turns in range(4):
