@@ -82,7 +82,8 @@ def snap(normals: np.ndarray, error: np.ndarray, directions: np.ndarray) -> tupl
     dots = normals @ directions.T.astype(np.float32)
     nearest = np.abs(dots).argmax(axis=-1)
     dot = np.take_along_axis(dots, nearest[..., None], axis=-1)
-    reach = np.radians(SNAP_DEG) + 2 * error.clip(max=0.15)
+    # An error as small as matches give is to be believed. The network's understates how far its whole walls may turn.
+    reach = np.minimum(np.radians(SNAP_DEG) + 2 * error.clip(max=0.15), 7 * error)
     pull = ((reach - np.arccos(np.abs(dot[..., 0]).clip(max=1))) / np.radians(8) + 0.5).clip(0, 1).astype(np.float32)
     return unit(normals + pull[..., None] * (np.sign(dot) * directions[nearest].astype(np.float32) - normals)), pull
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.files import write_atomically
+from neuralplane.base.labels import UNLABELLED
+from neuralplane.base.reconstruction import Reconstruction
 from neuralplane.export.floor_plan import floor_plan
 from neuralplane.export.frames import frame_files, write_frames
 from neuralplane.export.known_length import in_metres, with_ceiling_height, with_distance
@@ -71,6 +73,10 @@ def _regrouped(plane_map: PlaneMap, saved: SavedRun, granularity: str) -> PlaneM
     return replace(plane_map, planes=regrouped.planes)
 
 
+def _knows_no_insets(run: Reconstruction) -> bool:
+    return bool((run.parts.labels < 0).all() and (run.shows == UNLABELLED).all())
+
+
 def _contents(plane_map: PlaneMap, target: Path, textures: Callable[[], dict[int, Texture]]) -> dict[Path, bytes]:
     """trimesh and ezdxf are slow to import, so each waits for a format that needs it."""
     suffix = target.suffix.lower()
@@ -128,7 +134,7 @@ def export_run(
     if granularity != "default":
         plane_map = _regrouped(plane_map, saved(), granularity)
     notes = _notes(own, plane_map)
-    if granularity == "fine" and (saved().reconstruction.parts.labels < 0).all():
+    if granularity == "fine" and _knows_no_insets(saved().reconstruction):
         notes.append("this run made no masks, so a door or picture that is flush with its wall stays part of it")
 
     textures = cache(lambda: plane_textures(plane_map, saved().reconstruction, MAX_TEXELS))

@@ -17,7 +17,7 @@ cases:
   generated:SCENE            showcase, orbit, hall, or a room's seed
 
 studies:
-  ablation [ROOM ...]        the scores without each part in turn; --without PART chooses some
+  ablation [ROOM ...]        the scores without each part in turn; --without PART chooses some; takes casual:SEED too
   budget [ROOM ...]          the scores with the truth put in for one stage at a time
   confidence [ROOM ...]      how well the planes' confidence and uncertainty predict their error; takes phone:SEED too
   errors [ROOM ...]          draw OUT/ROOM/errors.png: where precision and recall are lost

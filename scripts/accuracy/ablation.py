@@ -5,15 +5,13 @@ import tempfile
 from pathlib import Path
 from shutil import copytree
 
+from cases import find_case
 from rooms import Row, Runs
 from table import mean, print_table
 
-OUR_MAP_STEPS = ["map.refit=false", "map.merge=false", "map.cross_check=false", "map.close_corners=false"]
 WITHOUT = {
     "nothing": [],
     "the field": ["field.enabled=false"],
-    "our map steps": OUR_MAP_STEPS,
-    "the field and our map steps": ["field.enabled=false", *OUR_MAP_STEPS],
     "the normal loss": ["field.normal_weight=0"],
     "the pseudo-depth loss": ["field.pseudo_depth_weight=0"],
     "the residuals": ["field.residuals=false"],
@@ -35,12 +33,14 @@ WITHOUT = {
 }
 
 
-def measure(runs: Runs, room: str, settings: list[str]) -> Row:
-    """In a copy, so that the room's own run keeps its stages."""
+def measure(runs: Runs, name: str, settings: list[str]) -> Row:
+    """In a copy, so that the case's own run keeps its stages."""
+    case, run = find_case(name), name.replace(":", "-")
+    case.measure(runs)
     with tempfile.TemporaryDirectory() as folder:
-        copytree(runs.of_room(room), Path(folder, room))
-        options = [*runs.options, *(f"--set={setting}" for setting in settings)]
-        return Runs(Path(folder), options, align=runs.align).measure(room)
+        copytree(runs.folder / run, Path(folder, run))
+        Path(folder, "inputs").symlink_to((runs.folder / "inputs").resolve())
+        return case.measure(Runs(Path(folder), [*runs.options, *(f"--set={x}" for x in settings)], align=runs.align))
 
 
 def main(runs: Runs, rooms: list[str], parts: list[str] | None) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -15,9 +16,11 @@ from scipy.spatial import KDTree
 import neuralplane
 from neuralplane import synthetic
 from neuralplane.base.labelled_mesh import LabelledMesh
+from neuralplane.plane_map.planes import Plane
 from neuralplane.quality.ply import labelled, read_ply
 
 TARGET_M = 0.03
+SEEN_VERTICES = 250  # of the true mesh: 0.1 m²
 
 
 class Finished(NamedTuple):
@@ -69,20 +72,30 @@ def finish(name: str, runs: Runs) -> Finished:
     return Finished(scene, room, runs.folder / name, runs.reconstruct(name, room, "--overwrite"))
 
 
-def print_named_planes(scene: synthetic.Scene, truth: LabelledMesh, plane_map: neuralplane.PlaneMap) -> None:
-    """For each named plane, the found one that covers most of it: their overlap, angle and gap."""
+def covering(truth: LabelledMesh, plane_map: neuralplane.PlaneMap, numbers: Iterable[int]) -> list[tuple[Plane, float]]:
+    """For each of these true planes, the found one that covers most of it, and their intersection over union."""
     mesh = plane_map.to_mesh()
     points, face = trimesh.sample.sample_surface(
         trimesh.Trimesh(mesh.vertices, mesh.faces, process=False), 200_000, seed=0
     )
-    owner = mesh.plane_ids[mesh.faces[face, 0]][KDTree(points).query(truth.vertices)[1]]
-    for name, number in scene.named_planes.items():
-        own = truth.plane_ids == number
+    owner, found = mesh.plane_ids[mesh.faces[face, 0]][KDTree(points).query(truth.vertices)[1]], []
+    for own in (truth.plane_ids == number for number in numbers):
         plane = plane_map.planes[np.bincount(owner[own]).argmax()]
-        overlap = (own & (owner == plane.id)).sum() / (own | (owner == plane.id)).sum()
+        found.append((plane, (own & (owner == plane.id)).sum() / (own | (owner == plane.id)).sum()))
+    return found
+
+
+def print_named_planes(scene: synthetic.Scene, truth: LabelledMesh, plane_map: neuralplane.PlaneMap) -> None:
+    found = covering(truth, plane_map, scene.named_planes.values())
+    for (name, number), (plane, overlap) in zip(scene.named_planes.items(), found, strict=True):
         angle = np.degrees(np.arccos(np.clip(plane.normal @ scene.planes[number, :3], -1, 1)))
-        gap = 100 * (truth.vertices[own].mean(axis=0) @ plane.normal + plane.offset)
+        gap = 100 * (truth.vertices[truth.plane_ids == number].mean(axis=0) @ plane.normal + plane.offset)
         print(f"  {name:15} plane {plane.id:3}  IoU {overlap:.2f}  {angle:4.1f}°  {gap:+5.1f} cm", file=sys.stderr)
+
+
+def flush_planes(scene: synthetic.Scene, truth: LabelledMesh, plane_map: neuralplane.PlaneMap) -> Row:
+    seen = [number for number in scene.flush if (truth.plane_ids == number).sum() >= SEEN_VERTICES]
+    return {"flush": len(seen), "flush_parted": sum(overlap > 0.5 for _, overlap in covering(truth, plane_map, seen))}
 
 
 def measure(name: str, runs: Runs) -> Row:
@@ -91,6 +104,7 @@ def measure(name: str, runs: Runs) -> Row:
     plane_map, truth = neuralplane.PlaneMap.load(run), labelled(read_ply(room / "reference/planes.ply"))
     print_named_planes(scene, truth, plane_map)
     row = cost | neuralplane.evaluate(plane_map.to_mesh(), truth).metrics() | {"planes": len(plane_map.planes)}
+    row |= flush_planes(scene, truth, plane_map)
     if "NEURALPLANE_SHARED" in os.environ:
         row |= {key: value for key, value in score(run / "planes.ply", room).items() if key.startswith("planes_")}
     return row

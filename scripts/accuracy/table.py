@@ -15,6 +15,8 @@ FORMATS = {
     "planes_right": ".2f",
     "planes_found": ".2f",
     "planes": ".0f",
+    "flush": ".2f",
+    "flush_parted": ".2f",
     "unseen_share": ".2f",
     "within_3": ".1f",
     "covered": ".1f",

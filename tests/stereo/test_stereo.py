@@ -52,6 +52,12 @@ def test_snapping_leaves_a_normal_that_is_far_from_every_direction():
     np.testing.assert_allclose(snapped, [[0, 0, -1], normals[1]], atol=1e-6)
 
 
+def test_snapping_leaves_a_measured_normal_that_is_ten_degrees_out_of_square():
+    skewed = np.float32([[np.sin(np.radians(10)), 0, -np.cos(np.radians(10))]] * 2)
+    snapped, _ = snap(skewed, np.radians([0.7, 5]), np.eye(3))
+    np.testing.assert_allclose(snapped, [skewed[0], [0, 0, -1]], atol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("change", "fix"),
     [
