@@ -20,9 +20,7 @@ class Frame:
     world_from_camera: np.ndarray  # (4, 4), finite and rigid, in the capture's own frame and unit
     read_colour: Callable[[], np.ndarray]  # (height, width, 3) RGB bytes; raises NeuralPlaneError if broken
     read_valid: Callable[[], np.ndarray] | None = None  # (height, width) bool; False where masked or outside the lens
-    read_depth: Callable[[], np.ndarray] | None = (
-        None  # float32 z in the poses' unit, 0 if unknown; any size, same view
-    )
+    read_depth: Callable[[], np.ndarray] | None = None  # float32 z, 0 if unknown; any size, same view
 
 
 @dataclass(frozen=True)
@@ -44,6 +42,13 @@ class Capture:
     depth_fingerprint: Callable[[], str] = str  # changes when the depth does; opens the depth files, so call it late
     recovered: bool = False  # whether the poses were found from these images; their unit is then roughly a metre
     numbers: tuple[int, ...] = ()  # each frame's place in the recording, if frames were passed over
+    depth_scale: float = 0  # the stored values of depth that were taken for a metre, or for the poses' unit
+    metres_per_unit: float = 0  # of recovered poses, if depth maps have measured it
+
+    @property
+    def depth_in_metres(self) -> bool:
+        """Whatever the unit of the poses. Otherwise depth is in that unit."""
+        return self.metric or self.recovered
 
     def given_path(self) -> GivenPath:
         poses, times = np.array([x.world_from_camera for x in self.frames]), self.numbers or range(len(self.frames))

@@ -25,6 +25,9 @@ class CaptureConfig:
     max_keyframes: int = within(600, 3, 2000)
     max_pixels: int = within(640 * 480, 128 * 96, 1280 * 960)
     metres_per_unit: float = within(0.0, 0, 1e12)  # 0: as the format says, or else estimated
+    poses: str = ""  # a trajectory, or a folder with a file for each frame
+    intrinsics: str = ""  # a file, or fx,fy,cx,cy
+    depth_scale: float = within(0.0, 0, 1e12)  # stored values to a metre; 0: as the format says
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ def _run(job: Job) -> Result:
     inputs = [
         settings.decisive(),
         [_digest(path) for path in find_scan_files(job.scan).paths()],
-        find_capture(capture).fingerprint,
+        find_capture(capture, settings.config).fingerprint,
     ]
 
     def key() -> str:

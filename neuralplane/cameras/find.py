@@ -41,7 +41,13 @@ def lens_groups(views: Views) -> np.ndarray:
 
 
 def find_keypoints(
-    views: Views, matches: Matches, edges: Edges, priors: ImagePriors, path: GivenPath, refine: bool
+    views: Views,
+    matches: Matches,
+    edges: Edges,
+    priors: ImagePriors,
+    path: GivenPath,
+    refine: bool,
+    sensor: np.ndarray | None = None,
 ) -> Keypoints:
     usable, count = usable_pixels(views, priors), len(views.names)
     given, tracks = Estimate.at(views.cameras, lens_groups(views)), matches.tracks(matches.sure(), usable)
@@ -57,13 +63,13 @@ def find_keypoints(
         links = links._replace(spread=RECOVERED_SLACK * links.spread)
     edges, usable = edges.take(placed[edges.view]), usable & placed[:, None, None]
     solver = Solver(
-        start, Evidence(priors, usable, edges, matches, NO_TRACKS, links, bool(path.tracked), times, CALIBRATED)
+        start, Evidence(priors, usable, edges, matches, NO_TRACKS, links, bool(path.tracked), times, CALIBRATED, sensor)
     )
     solver.begin()
     surfaces, rough = solver.finish(views.images), solver.depth_maps()
     points, trust = point_depths(solver.estimate, solver.tracks, priors.log_depth)
     planes = plane_depths(solver.estimate, surfaces, rough)
-    scale = given_scale(solver.estimate, links, solver.depth)
+    scale = given_scale(solver.estimate, links, solver.depth) if sensor is None else 1.0
     estimate = place(solver.estimate.moved(np.eye(3), 0, scale), scale * rough, trusted)
 
     placed &= trusted | (np.bincount(solver.tracks.view, minlength=count) >= MIN_POINTS)

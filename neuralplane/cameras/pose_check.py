@@ -12,6 +12,7 @@ from neuralplane.cameras.epipolar import ray_gap
 from neuralplane.cameras.matching import Matches
 
 OPENGL_AXES = np.diag([1.0, -1, -1, 1])
+BODY_AXES = np.array([[0, 0, 1.0, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 SUSPECT_DEG = 0.25  # good trackers miss by less
 HOPELESS_DEG = 2.5  # more than refinement can take back
 MIN_PARALLAX_DEG, MIN_PARALLAX_PX = 0.12, 0.6  # what a lens and what SIFT can feign
@@ -68,13 +69,46 @@ def check_parallax(matches: Matches, cameras: Cameras) -> None:
         raise NeuralPlaneError("the camera only rotates, so depth cannot be measured; film while walking sideways")
 
 
+class Reading(NamedTuple):
+    """A way in which poses may have been meant."""
+
+    inverted: bool
+    axes: np.ndarray  # (4, 4) that camera from an OpenCV one
+    name: str
+    fault: str  # if the format says otherwise
+
+    def __call__(self, poses: np.ndarray) -> np.ndarray:
+        return (np.linalg.inv(poses) if self.inverted else poses) @ self.axes
+
+
+_INVERTED = "are inverted (world to camera, where camera to world is expected, or the reverse)"
+_FLIP = "negate the second and third columns of each camera-to-world matrix"
+_BODY = "have a robot's axes (x forward, z up); give those of the camera's optical frame"
+READINGS = (
+    Reading(False, np.eye(4), "camera to world, with OpenCV axes", ""),
+    Reading(True, np.eye(4), "world to camera, with OpenCV axes", f"{_INVERTED}; invert each pose"),
+    Reading(False, OPENGL_AXES, "camera to world, with OpenGL axes", f"mix up OpenGL and OpenCV camera axes; {_FLIP}"),
+    Reading(
+        True,
+        OPENGL_AXES,
+        "world to camera, with OpenGL axes",
+        f"{_INVERTED} and in OpenGL axes; invert each pose, then {_FLIP}",
+    ),
+    Reading(False, BODY_AXES, "camera to world, with a robot's axes (x forward, z up)", _BODY),
+)
+
+
+def best_reading(matches: Matches, cameras: Cameras, given: np.ndarray) -> Reading:
+    """Of the poses `given` for these cameras. The first stands unless another is clearly better."""
+    if len(matches.pairs) < 3:
+        return READINGS[0]
+    sample = _sample(matches)
+    misfits = np.array([_misfit_deg(sample, replace(cameras, world_from_camera=x(given))) for x in READINGS])
+    return READINGS[misfits.argmin() if misfits.min() < 0.5 * misfits[0] else 0]
+
+
 def _misreadings(poses: np.ndarray, frames: np.ndarray) -> Iterator[tuple[np.ndarray, str]]:
-    given = poses[frames]
-    inverted = "are inverted (world to camera, where camera to world is expected, or the reverse)"
-    flip = "negate the second and third columns of each camera-to-world matrix"
-    yield np.linalg.inv(given), f"{inverted}; invert each pose"
-    yield given @ OPENGL_AXES, f"mix up OpenGL and OpenCV camera axes; {flip}"
-    yield np.linalg.inv(given) @ OPENGL_AXES, f"{inverted} and in OpenGL axes; invert each pose, then {flip}"
+    yield from ((reading(poses[frames]), reading.fault) for reading in READINGS[1:])
     for size in (*range(1, 13), 15, 20, 25, 30):
         for shift, way in ((size, "later"), (-size, "earlier")):
             if size < len(poses) / 4:

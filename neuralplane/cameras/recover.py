@@ -16,7 +16,7 @@ from neuralplane.cameras.pose_check import lacks_parallax
 from neuralplane.cameras.registration import TYPICAL_DEPTH, from_nothing
 from neuralplane.cameras.solve import Evidence, Solver, usable_pixels
 from neuralplane.cameras.solver.estimate import Estimate
-from neuralplane.cameras.solver.lenses import GUESSED
+from neuralplane.cameras.solver.lenses import CALIBRATED, GUESSED
 from neuralplane.cameras.solver.motion import link_neighbours
 from neuralplane.cameras.tracks import NO_TRACKS, Tracks, together
 
@@ -39,7 +39,9 @@ def match_unposed(views: Views, usable: np.ndarray) -> tuple[Matches, Tracks]:
     return match_views(features, pairs_by_appearance([x.descriptors for x in features], 1 if in_sequence else 8)), flow
 
 
-def recover(views: Views, priors: ImagePriors, times: np.ndarray, matches: Matches, flow: Tracks) -> Recovered:
+def recover(
+    views: Views, priors: ImagePriors, times: np.ndarray, matches: Matches, flow: Tracks, calibrated: bool = False
+) -> Recovered:
     usable, no_links = usable_pixels(views, priors), link_neighbours(np.zeros(0, bool), times)
     tracks = together(matches.tracks(matches.sure(), usable), flow)
     given, edges, lens = views.cameras, find_edges(views.images), lens_groups(views)
@@ -48,7 +50,9 @@ def recover(views: Views, priors: ImagePriors, times: np.ndarray, matches: Match
         if placed.sum() < 3:
             return Recovered(start, NO_TRACKS, placed, False)
         own = usable & placed[:, None, None], edges.take(placed[edges.view])
-        solver = Solver(start, Evidence(priors, *own, matches, flow, no_links, False, times, GUESSED))
+        solver = Solver(
+            start, Evidence(priors, *own, matches, flow, no_links, False, times, CALIBRATED if calibrated else GUESSED)
+        )
         solver.begin()
         change = solver.estimate.lenses[lens, :1, None]
         if np.abs(change).max() < NEW_START:

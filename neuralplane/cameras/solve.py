@@ -37,6 +37,7 @@ class Evidence(NamedTuple):
     tracked: bool  # whether the poses know something that these images do not
     times: np.ndarray  # (V,) in frames
     focal_error: float  # as a share of the focal length
+    sensor: np.ndarray | None = None  # (V, h, w) depth maps
 
 
 def usable_pixels(views: Views, priors: ImagePriors) -> np.ndarray:
@@ -98,6 +99,7 @@ class Solver:
         return [
             sightings.reprojection(self.tracks, min(misfit, 1), reach * max(misfit, 1)),
             sightings.predicted_depth(self.tracks, evidence.priors.log_depth),
+            *([] if evidence.sensor is None else [sightings.measured_depth(self.tracks, evidence.sensor)]),
             sightings.depth_prior(estimate.levels),
             straight_edges(estimate, evidence.edges, self.axes, np.radians(edges_within_deg)),
             lenses.lens_prior(evidence.focal_error, distortion),

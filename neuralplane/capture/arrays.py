@@ -83,7 +83,7 @@ def _depth(depth: np.ndarray, name: str) -> Layer:
             f"the depth of image {name} is {depth.dtype} of shape {depth.shape}; "
             "give (height, width) floats in the unit of the poses"
         )
-    return Layer(partial(scaled_depth, depth, 1.0), partial(_digest, depth))
+    return Layer(partial(scaled_depth, depth, 1.0), partial(_digest, depth), depth_scale=1)
 
 
 def _digest(array: np.ndarray) -> bytes:

@@ -1,7 +1,7 @@
 """What a reader returns: the capture as its files describe it, in our conventions but not yet checked."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +27,7 @@ class Layer:
 
     read: Callable[[], np.ndarray]
     digest: Callable[[], bytes]
+    depth_scale: float = field(default=1000, kw_only=True)  # of depth: the stored values that `read` takes for one unit
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Shot:
     lens: Lens | None = None
     read_pose: Callable[[], np.ndarray] | None = None  # world from camera, OpenCV axes
     mask: Layer | None = None  # bool, True where usable
-    depth: Layer | None = None  # float32, in the poses' unit
+    depth: Layer | None = None  # float32; in metres or, beside poses that are not metric, in their unit
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Description:
     notes: Sequence[str] = ()
     posed: bool = True
     is_video: bool = False
+    states_convention: bool = True  # of its poses; if not, the images decide how they are read
     calibrated_as_stored: bool = False  # whether the format's own tools ignore an image's rotation tag
     usual_sizes: Sequence[Size] = ()  # sizes that a lens without one may have been calibrated at
 

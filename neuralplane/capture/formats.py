@@ -3,12 +3,15 @@
 from dataclasses import replace
 from pathlib import Path
 
+from neuralplane.base.config import CaptureConfig
 from neuralplane.base.errors import NeuralPlaneError
+from neuralplane.capture.archive import ARCHIVE_SUFFIXES, unpacked
 from neuralplane.capture.description import Description
 from neuralplane.capture.listing import list_folders
+from neuralplane.capture.loose_files import with_named
 from neuralplane.capture.readers import (
     colmap,
-    photos,
+    plain_folder,
     plain_video,
     scannet_export,
     scannet_sens,
@@ -32,18 +35,41 @@ POSED = {
     "a COLMAP model": colmap,
     "a transforms.json": transforms_json,
 }
-UNPOSED = {"photos": photos, "a video": plain_video}
+UNPOSED = {"photos": plain_folder, "a video": plain_video}
 
 
-def describe(path: Path) -> Description:
+def describe(path: Path, named: CaptureConfig | None = None) -> Description:
+    named = named or CaptureConfig()
+    if path.is_file() and path.suffix.lower() in ARCHIVE_SUFFIXES:
+        return with_named(_describe_archive(path, named), named)
+    return with_named(_describe(path, named), named)
+
+
+def _describe_archive(path: Path, named: CaptureConfig) -> Description:
+    folder = top = unpacked(path)
+    while not _first_reader(folder) and len(inner := list_folders(folder)) == 1:
+        folder = inner[0]
+    try:
+        description = _describe(folder, named)
+    except NeuralPlaneError as error:
+        raise NeuralPlaneError(str(error).replace(str(top), str(path))) from error
+    return replace(description, source=path, notes=[note.replace(str(top), str(path)) for note in description.notes])
+
+
+def _describe(path: Path, named: CaptureConfig) -> Description:
     try:
         if not path.exists():
             raise NeuralPlaneError(f"{path} does not exist; name a capture's folder or file")
         for readers in POSED, UNPOSED:
             found = {label: place for label, reader in readers.items() if (place := reader.find(path))}
             if found:
-                used, *others = found
-                description = readers[used].describe(found[used])
+                # nerfstudio turns the world of the model in its `colmap` folder, and all its other files follow.
+                used, *others = sorted(found, key=lambda label: found[label].is_relative_to(path / "colmap"))
+                description = (
+                    plain_folder.describe(path, named)
+                    if readers[used] is plain_folder
+                    else readers[used].describe(found[used])
+                )
                 notes = [
                     f"used {used}; to use {other} instead, name {found[other]}"
                     for other in others

@@ -24,7 +24,9 @@ def open_picture(path: Path | None) -> Picture:
     if path is None:
         raise UnusableFrame("its image file is missing")
     if path.suffix.lower() in (".heic", ".heif"):
-        raise UnusableFrame("it is a HEIC file, which must be exported as JPEG")
+        from pillow_heif import register_heif_opener
+
+        register_heif_opener()
     with opened(path, path.name) as image:
         size = image.size
         # Asking a PNG without tags for them decodes it. Pillow turns a TIFF upright by itself.
@@ -44,7 +46,11 @@ def mask_file(path: Path | None, usable: range = range(1, 256)) -> Layer | None:
 
 
 def depth_file(path: Path | None, units_per_value: float) -> Layer | None:
-    return None if path is None else Layer(partial(_read_depth, path, units_per_value), partial(file_digest, path))
+    if path is None:
+        return None
+    return Layer(
+        partial(_read_depth, path, units_per_value), partial(file_digest, path), depth_scale=1 / units_per_value
+    )
 
 
 def decode_colour(file: Path | IO[bytes], name: str) -> np.ndarray:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from neuralplane.base.errors import NeuralPlaneError
 
-# In order of preference, for a name that lacks its extension. HEIC is listed so that it can be refused by name.
+# In order of preference, for a name that lacks its extension.
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".avif", ".heic", ".heif")
-VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi")
+VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".m2ts")
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:

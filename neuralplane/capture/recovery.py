@@ -72,7 +72,9 @@ def _build_project(unposed: Survey, project: Path, scratch: Path, networks: tupl
     source, is_video = unposed.description.source, unposed.description.is_video
     images, broken = reduce_frames(unposed.usable, is_video, scratch / "reduced")
     if len(images) < MIN_FRAMES:
-        raise NeuralPlaneError(f"fewer than {MIN_FRAMES} frames of {source} can be decoded; copy it again")
+        raise NeuralPlaneError(
+            f"fewer than {MIN_FRAMES} frames of {source} can be decoded and used: {broken[0].reason}"
+        )
     report(f"recovering cameras from {len(images)} frames")
     from neuralplane.capture.unposed import colmap_model, solve_frames  # slow to import, and a resumed run needs none
 

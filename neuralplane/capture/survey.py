@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import cv2
@@ -25,12 +25,19 @@ from neuralplane.capture.lens import Lens, Size, infer_calibrated_size, same_sha
 from neuralplane.capture.listing import natural_order
 from neuralplane.capture.poses import rigid_pose
 
+LONGEST_STEP_M = 4
+
 
 @dataclass(frozen=True)
 class Usable:
     shot: Shot
     picture: Picture
     frame: Frame | None = None  # None in a capture without poses
+
+    def known_intrinsics(self) -> np.ndarray | None:
+        """Of the upright image, for a shot without a pose."""
+        posed, sizes = replace(self.shot, read_pose=partial(np.eye, 4)), [self.picture.upright_size]
+        return None if posed.lens is None else _frame(posed, self.picture, sizes, False)[0].intrinsics
 
 
 @dataclass(frozen=True)
@@ -49,9 +56,9 @@ class Survey:
         told = self.description
         depth_fingerprint = partial(_depth_fingerprint, depths)
         remarks = self.dropped, self.notes
-        return Capture(
-            frames, told.format, fingerprint, told.metric, told.source, *remarks, told.is_video, depth_fingerprint
-        )
+        known = told.metric, told.source, *remarks, told.is_video, depth_fingerprint
+        depth_scale = next((depth.depth_scale for depth in depths if depth), 0)
+        return Capture(frames, told.format, fingerprint, *known, depth_scale=depth_scale)
 
 
 def survey(description: Description) -> Survey:
@@ -81,6 +88,8 @@ def survey(description: Description) -> Survey:
                 dropped.append(Dropped(each.shot.name, str(error)))
         notes += [f"{remark} ({count} of {len(usable)} frames)" for remark, count in remarks.most_common(5)]
 
+        notes += _unit_notes(description, usable)
+
     dropped.sort(key=lambda each: natural_order(each.name))
     if len(usable) < MIN_FRAMES:
         raise NeuralPlaneError(
@@ -88,6 +97,16 @@ def survey(description: Description) -> Survey:
             + _remedy(dropped)
         )
     return Survey(description, tuple(usable), tuple(dropped), tuple(notes))
+
+
+def _unit_notes(description: Description, usable: list[Usable]) -> list[str]:
+    centres = np.reshape([each.frame.world_from_camera[:3, 3] for each in usable if each.frame], (-1, 3))
+    steps = np.linalg.norm(np.diff(centres, axis=0), axis=1)
+    if not description.metric or not len(steps) or np.median(steps) < LONGEST_STEP_M:
+        return []
+    return [
+        f"the camera moves {np.median(steps):.0f} m a frame; if the poses are not in metres, pass --metres-per-unit"
+    ]
 
 
 def _remedy(dropped: list[Dropped]) -> str:

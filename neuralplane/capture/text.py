@@ -23,9 +23,15 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
         raise unreadable(path, error) from error
 
 
-def read_rows(path: Path) -> list[tuple[int, list[str]]]:
+def without_header(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """A first line that names the columns has no word that begins with a digit."""
+    return lines[1:] if lines and not re.search(r"(?<![\w.\[])[\d.]*\d", lines[0][1]) else lines
+
+
+def read_rows(path: Path, header: bool = False) -> list[tuple[int, list[str]]]:
     """Each line's fields, which are parted by commas or by white space."""
-    lines = ((number, line.replace('"', "").rstrip(", \t").lstrip()) for number, line in read_lines(path))
+    kept = without_header(read_lines(path)) if header else read_lines(path)
+    lines = ((number, line.replace('"', "").rstrip(", \t").lstrip()) for number, line in kept)
     return [(number, re.split(r"\s*,\s*|\s+", line)) for number, line in lines if line]
 
 
@@ -40,9 +46,9 @@ def parse_numbers(fields: list[str], count: int, path: Path, line_number: int) -
         ) from error
 
 
-def read_table(path: Path, columns: int | None = None) -> np.ndarray:
-    """Rows of numbers, all as long as the first unless `columns` is given."""
-    rows = read_rows(path)
+def read_table(path: Path, columns: int | None = None, header: bool = False) -> np.ndarray:
+    """Rows of numbers, all as long as the first unless `columns` is given. With `header`, one may come first."""
+    rows = read_rows(path, header)
     if not rows:
         raise NeuralPlaneError(f"{path} is empty; copy or export it again")
     return np.array([parse_numbers(fields, columns or len(rows[0][1]), path, number) for number, fields in rows])

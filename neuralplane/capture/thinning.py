@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from neuralplane.base.capture import Dropped
+from neuralplane.base.geometry import resize_intrinsics
 from neuralplane.base.progress import track
 from neuralplane.capture.description import UnusableFrame
 from neuralplane.capture.keyframes import sharpness
@@ -30,6 +31,7 @@ class Reduced:
     file: Path
     size: tuple[int, int]
     focal_35mm: float | None
+    intrinsics: np.ndarray | None  # if they are known
 
 
 def reduce_frames(frames: Sequence[Usable], is_video: bool, folder: Path) -> tuple[list[Reduced], list[Dropped]]:
@@ -44,6 +46,7 @@ def reduce_frames(frames: Sequence[Usable], is_video: bool, folder: Path) -> tup
         width, height = (max(1, round(side * scale)) for side in picture.upright_size)
         try:
             image = cv2.resize(picture.read_upright(), (width, height), interpolation=cv2.INTER_AREA)
+            intrinsics = frames[number].known_intrinsics()
         except UnusableFrame as error:
             broken.append(Dropped(name, str(error)))
             continue
@@ -53,7 +56,8 @@ def reduce_frames(frames: Sequence[Usable], is_video: bool, folder: Path) -> tup
         motions.append(np.linalg.norm(moved, axis=-1).mean() / THUMBNAIL[0])
         scores.append(sharpness(image))
         previous = thumbnail
-        reduced.append(Reduced(name, number, folder / f"{number:06d}.jpg", (width, height), picture.focal_35mm))
+        known = None if intrinsics is None else resize_intrinsics(intrinsics, picture.upright_size, (width, height))
+        reduced.append(Reduced(name, number, folder / f"{number:06d}.jpg", (width, height), picture.focal_35mm, known))
         reduced[-1].file.write_bytes(cv2.imencode(".jpg", image[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 95])[1].data)
     if len(reduced) > (MIN_CHOSEN if is_video else MAX_CHOSEN):
         reduced = [reduced[index] for index in space_by_motion(np.array(motions), np.array(scores))]

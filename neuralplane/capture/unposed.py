@@ -33,6 +33,7 @@ def _guessed_frame(image: Reduced) -> Frame:
     width, height = image.size
     focal = np.hypot(width, height) * (image.focal_35mm or 0) / DIAGONAL_35MM or USUAL_FOCAL_LENGTH * max(image.size)
     intrinsics = np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
+    intrinsics = intrinsics if image.intrinsics is None else image.intrinsics
     return Frame(image.name, width, height, intrinsics, np.eye(4), partial(_read, image.file))
 
 
@@ -40,9 +41,8 @@ def solve_frames(images: Sequence[Reduced], backbone: str, device: str) -> tuple
     capture, count = Capture(tuple(map(_guessed_frame, images)), "", "", metric=False), len(images)
     views = read_views(capture, [[x] for x in range(count)], np.tile(np.eye(4), (count, 1, 1)), CaptureConfig())
     priors = predict_priors(views, NormalsConfig(backbone, PATCHES), torch.device(device))
-    return views, recover(
-        views, priors, np.array([image.number for image in images]), *match_unposed(views, usable_pixels(views, priors))
-    )
+    times, known = np.array([image.number for image in images]), images[0].intrinsics is not None
+    return views, recover(views, priors, times, *match_unposed(views, usable_pixels(views, priors)), known)
 
 
 def colmap_model(

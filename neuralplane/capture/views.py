@@ -71,13 +71,17 @@ def _shows_scene(frames: list[Frame], keyframes: list[_Keyframe], size: Size) ->
     return np.stack([clear[own_size] for own_size in sizes])
 
 
-def choose_views(capture: Capture, config: CaptureConfig) -> Views:
+def choose_views(capture: Capture, config: CaptureConfig, sensor: bool = False) -> Views:
+    """With a depth `sensor`, the camera need not move."""
     frames = capture.frames
     poses = np.stack([frame.world_from_camera for frame in frames]).astype(float)
     origin = poses[:, :3, 3].mean(axis=0)
-    scale = config.metres_per_unit or (1.0 if capture.metric or capture.recovered else guess_scale(poses))
+    scale = config.metres_per_unit or capture.metres_per_unit
+    scale = scale or (1.0 if capture.metric or capture.recovered else guess_scale(poses))
     poses[:, :3, 3] = (poses[:, :3, 3] - origin) * scale
     groups = keyframe_candidates(poses, config)
+    if len(groups) < 3 and sensor:
+        groups = [[0], [len(frames) // 2], [len(frames) - 1]]
     if len(groups) < 3:
         raise NeuralPlaneError("the camera hardly moves in this capture; film while walking through the room")
     return replace(read_views(capture, groups, poses, config), origin=origin, scale=np.array(scale))
@@ -131,7 +135,7 @@ def read_sensor_depth(capture: Capture, views: Views) -> np.ndarray:
                 to_map(measured, frame, views.cameras.size, how) for how in (cv2.INTER_AREA, cv2.INTER_NEAREST_EXACT)
             )
             # A mean across a hole or an edge is a depth at which there is nothing.
-            depth[view] = np.where(np.abs(mean - centre) < 0.03 * centre, mean, centre) * views.scale
+            depth[view] = np.where(np.abs(mean - centre) < 0.03 * centre, mean, centre)
     if not depth.any():
         raise NeuralPlaneError("this capture has no depth maps; leave out --use-depth")
-    return depth * views.valid
+    return depth * views.valid * np.float32(1 if capture.depth_in_metres else views.scale)

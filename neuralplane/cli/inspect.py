@@ -14,22 +14,27 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from neuralplane.base.config import load_config
+from neuralplane.cli.settings import add_cameras, camera_flags
+
 if TYPE_CHECKING:
     from neuralplane.capture.survey import Survey, Usable
 
 SUMMARY = "show how a capture is read, without reconstructing it"
+LISTED_DROPS = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("capture", type=Path, metavar="CAPTURE", help="a capture's folder or file")
     parser.add_argument("--json", action="store_true", help="print JSON, with the camera of every usable frame")
+    add_cameras(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from neuralplane.capture.formats import describe
     from neuralplane.capture.survey import survey
 
-    facts = _facts(survey(describe(arguments.capture)))
+    facts = _facts(survey(describe(arguments.capture, load_config(overrides=camera_flags(arguments)).capture)))
     print(json.dumps(facts) if arguments.json else "\n".join(map(_printable, _lines(facts))))
 
 
@@ -80,9 +85,18 @@ def _lines(facts: dict[str, Any]) -> list[str]:
         ("path", path),
         ("scale", scale),
         *(("note", note) for note in facts["notes"]),
-        *(("dropped", f"{each['name']}: {each['reason']}") for each in facts["dropped"]),
+        *(("dropped", line) for line in _drops(facts["dropped"])),
     ]
     return [f"{label:<8} {text}" for label, text in rows]
+
+
+def _drops(dropped: list[dict[str, str]]) -> list[str]:
+    lines = [f"{each['name']}: {each['reason']}" for each in dropped]
+    if len(lines) <= LISTED_DROPS:
+        return lines
+    rest = Counter(each["reason"] for each in dropped[LISTED_DROPS:])
+    (reason, count), *_ = rest.most_common()
+    return [*lines[:LISTED_DROPS], f"and {rest.total()} more, which --json lists; for {count} of them, {reason}"]
 
 
 def _printable(line: str) -> str:

@@ -44,7 +44,7 @@ def reconstruct_and_summarise(capture: Capture | Path, arguments: argparse.Names
     area = sum(plane.area for plane in plane_map.planes) * plane_map.metres_per_unit**2
     estimated = plane_map.scale_source == "estimated"
     extent = f"roughly {area:.0f} m² (the scale is an estimate)" if estimated else f"{area:.1f} m²"
-    frames = f"{run.keyframes} of {run.frames} frames"
+    frames = f"{run.keyframes} of {run.frames} frames" + f" ({len(run.dropped)} dropped)" * bool(run.dropped)
     print(f"{len(plane_map.planes)} planes, {extent}, from {frames} in {run.total_seconds:.0f} s")
     print(f"wrote planes.ply, planes.json and run.json to {arguments.out}; open report.html there to see the map")
     return plane_map

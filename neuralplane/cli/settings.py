@@ -5,7 +5,20 @@ import argparse
 from neuralplane.base.config import Config, load_config, preset_names
 
 
+def add_cameras(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("what cannot be found in the capture")
+    group.add_argument("--poses", metavar="PATH", help="a trajectory, or a folder with a pose for each frame")
+    group.add_argument("--intrinsics", metavar="FILE", help="a camera matrix, or fx,fy,cx,cy in place of the file")
+    group.add_argument("--depth-scale", metavar="N", help="the depth maps' stored values to a metre, such as 1000")
+
+
+def camera_flags(arguments: argparse.Namespace) -> list[str]:
+    given = {name: getattr(arguments, name) for name in ("poses", "intrinsics", "depth_scale")}
+    return [f"capture.{name}={value}" for name, value in given.items() if value is not None]
+
+
 def add_settings(parser: argparse.ArgumentParser) -> None:
+    add_cameras(parser)
     group = parser.add_argument_group("settings")
     group.add_argument("--preset", default="default", metavar="NAME", help=f"one of: {', '.join(preset_names())}")
     group.add_argument("--config", metavar="FILE", help="a TOML file of settings, applied over the preset")
@@ -29,4 +42,4 @@ def read_settings(arguments: argparse.Namespace) -> Config:
         "capture.metres_per_unit": arguments.metres_per_unit,
     }
     changes = [f"{key}={value}" for key, value in flags.items() if value is not None]
-    return load_config(arguments.preset, arguments.config, [*arguments.set, *changes])
+    return load_config(arguments.preset, arguments.config, [*arguments.set, *changes, *camera_flags(arguments)])

@@ -51,7 +51,7 @@ def _stamps(text: str) -> list[tuple[str, int, int]]:
 
 def _parts(value: object) -> Iterator[object]:
     if isinstance(value, Capture):
-        yield value.fingerprint, value.metric
+        yield value.fingerprint, value.metric, value.metres_per_unit
     elif isinstance(value, np.ndarray):
         yield value.dtype.str, value.shape, _array_digest(value)
     elif is_dataclass(value):

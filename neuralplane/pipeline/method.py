@@ -55,15 +55,17 @@ def prepare(capture: Capture, config: Config, store: Store, device: torch.device
     if config.field.enabled and config.field.tinycudann:
         import_tinycudann(device)  # refused now, not after the slow stages
     given, use_depth = capture.given_path(), config.dense.use_depth
-    views = store.run("views", choose_views, capture, config.capture)
+    views = store.run("views", choose_views, capture, config.capture, use_depth)
+    as_given = use_depth and not capture.recovered
     sensor = read_sensor_depth(capture, views) if use_depth else None
-    matches = store.run("matches", find_matches, views, given.poses, config.keypoints, use_depth)
+    matches = store.run("matches", find_matches, views, given.poses, config.keypoints, as_given)
     priors, parts = _predict(views, config, store, device)
-    refine = config.keypoints.refine_poses and not use_depth
+    refine = config.keypoints.refine_poses and not as_given
     edges = store.run("edges", find_edges, views.images)
-    keypoints = store.run("keypoints", find_keypoints, views, matches, edges, priors, given, refine)
+    keypoints = store.run("keypoints", find_keypoints, views, matches, edges, priors, given, refine, sensor)
     path = bridged(capture.camera_path(), np.delete(views.frames, keypoints.kept))
     (views, priors), edges = corrected(views, priors, keypoints), straightened_edges(edges, keypoints)
+    sensor = None if sensor is None else straighten(sensor, keypoints)
     for note in views.notes:
         report(f"note: {note}")
     parts = (
@@ -74,7 +76,7 @@ def prepare(capture: Capture, config: Config, store: Store, device: torch.device
     supplied = bool(config.normals.source)
     stereo = store.run("depth", estimate_depth, views, priors, edges, keypoints, sensor, config.dense, supplied, device)
     up = refine_up(priors.up, stereo.normals.directions)
-    measured = capture.metric or config.capture.metres_per_unit > 0
+    measured = capture.metric or config.capture.metres_per_unit > 0 or capture.metres_per_unit > 0
     if not measured:
         scale = estimate_scale(views.cameras, stereo, up)
         views, stereo = views.scaled(scale), replace(stereo, depth=stereo.depth.scaled(scale))

@@ -59,10 +59,13 @@ def open_capture(source: Capture | str | Path, config: Config, store: Store, dev
     if out and path and out.resolve().is_relative_to(path.resolve()):
         raise NeuralPlaneError(f"{out} is inside the capture, which is never written to; choose a folder outside it")
     with store.timing("capture"):
-        found = source if isinstance(source, Capture) else find_capture(source)
+        found = source if isinstance(source, Capture) else find_capture(source, config)
         if out:  # before structure from motion, which takes minutes and saves its cameras there
             claim(out, found.fingerprint, overwrite)
-        capture = found if isinstance(found, Capture) else found.read(out, config.normals.backbone, device)
+        capture = found if isinstance(found, Capture) else found.read(out, device)
+        from neuralplane.capture.claims import with_checked_units  # slow to import
+
+        capture = with_checked_units(capture, config)
     for note in capture.notes:
         report(f"note: {note}")
     return capture

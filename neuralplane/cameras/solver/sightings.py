@@ -12,6 +12,7 @@ from neuralplane.cameras.tracks import Tracks, sum_by
 
 NEAREST_SHARE = 0.4  # of the depth that the network gives a point
 DEPTH_ERROR = 0.12  # of the network's log depth
+SENSOR_ERROR, SENSOR_DEPTHS = 0.01, 30  # share of the depth, up to 2 m; and the readings that a view counts as
 GAIN_ERROR, LEVEL_STEP = 0.3, 1.0
 INDEPENDENT_DEPTHS = 6  # a view's errors of depth are smooth, so all its pixels together count as this many
 INDEPENDENT_SIGHTINGS = 1  # the same for a track, whose sightings share most of their error
@@ -100,6 +101,21 @@ def predicted_depth(tracks: Tracks, log_depth: np.ndarray) -> Term:
         ]
         columns = estimate.view_columns(view, TURN, CENTRE, LEVEL, GAIN)
         return Rows(error[:, None], columns, slopes[:, None], some.point, by_point[:, None], 2, weight)
+
+    return term
+
+
+def measured_depth(tracks: Tracks, sensor: np.ndarray) -> Term:
+    """A depth sensor's readings, which hold the scale all along the path."""
+    some = tracks.take(np.flatnonzero(tracks.read(sensor) > 0))
+    measured, weight = some.read(sensor).astype(float), (SENSOR_DEPTHS / np.bincount(some.view)[some.view]).clip(max=1)
+    whiten = 1 / (SENSOR_ERROR * measured * measured.clip(2) / 2)
+
+    def term(estimate: Estimate) -> Rows:
+        forward, reach = estimate.rotations[some.view, :, 2], estimate.points[some.point] - estimate.centres[some.view]
+        error, by_point = (dot(forward, reach) - measured) * whiten, forward * whiten[:, None]
+        slopes, columns = np.c_[np.cross(by_point, reach), -by_point], estimate.view_columns(some.view, TURN, CENTRE)
+        return Rows(error[:, None], columns, slopes[:, None], some.point, by_point[:, None], 4, weight)
 
     return term
 

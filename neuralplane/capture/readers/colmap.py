@@ -9,7 +9,7 @@ from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.capture.colmap_model import MODEL_FILES, Registered, is_model, read_model
 from neuralplane.capture.description import Description, Shot
 from neuralplane.capture.images import mask_file, open_picture
-from neuralplane.capture.listing import Finder, list_folders, unlisted_images
+from neuralplane.capture.listing import IMAGE_SUFFIXES, Finder, list_files, list_folders, unlisted_images
 
 MODEL_FOLDERS = ["", "sparse", "colmap/sparse", "colmap", "colmap_sparse", "colmap_text"]
 IMAGE_FOLDERS = ["images", "images_2", "images_4", "images_8", "input", "color", "rgb", "frames", ""]
@@ -47,6 +47,8 @@ def describe(found: Path) -> Description:
         Dropped(file.relative_to(folder).as_posix() if folder in file.parents else file.name, "COLMAP gave it no pose")
         for file in unlisted_images([file for file in files if file])
     ]
+    if len(dropped) > len(registered):
+        notes.append(f"COLMAP registered only {len(registered)} of {len(registered) + len(dropped)} images")
     return Description("COLMAP", chosen, shots, False, dropped, notes, calibrated_as_stored=True)
 
 
@@ -64,6 +66,12 @@ def _image_folder(model: Path, registered: list[Registered], finder: Finder) -> 
     for folder in folders:
         if not sample or any(finder.find(folder, image.name) for image in sample):
             return folder
+    if other := next((folder for folder in folders if list_files(folder, IMAGE_SUFFIXES)), None):
+        files = list_files(other, IMAGE_SUFFIXES)
+        raise NeuralPlaneError(
+            f"the {len(registered)} images of the COLMAP model {model} have names such as {registered[0].name}, but "
+            f"the {len(files)} in {other} such as {files[0].name}; give them their old names, or name that folder alone"
+        )
     raise NeuralPlaneError(
         f"cannot find the images of the COLMAP model {model}, such as {registered[0].name}; "
         "put them in a folder named 'images' beside 'sparse'"

@@ -12,8 +12,7 @@ from neuralplane.capture.text import read_intrinsics, read_pose_file
 
 
 def find(path: Path) -> Path | None:
-    described = (path / "pose").is_dir() or (path / "intrinsic").is_dir()
-    return path if described and (path / "color").is_dir() else None
+    return path if all((path / name).is_dir() for name in ("color", "pose", "intrinsic")) else None
 
 
 def describe(folder: Path) -> Description:
