@@ -12,7 +12,6 @@ from neuralplane.base.config import Config
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.capture.arrays import capture_from_arrays
 from neuralplane.capture.formats import describe
-from neuralplane.capture.panoramas import refuse_panoramas
 from neuralplane.capture.poses import rigid_pose
 from neuralplane.capture.survey import Survey, survey
 
@@ -53,7 +52,6 @@ class FoundCapture:
     def _recovered(self, work_dir: Path | None, device: str) -> Capture:
         from neuralplane.capture.recovery import recover_cameras
 
-        refuse_panoramas(self.surveyed)
         networks = self.config.normals.backbone, device
         description = recover_cameras(self.surveyed, self.fingerprint, work_dir, networks)
         capture = survey(description).capture(self.fingerprint)

@@ -9,10 +9,14 @@ from neuralplane.capture.archive import ARCHIVE_SUFFIXES, unpacked
 from neuralplane.capture.description import Description
 from neuralplane.capture.listing import list_folders
 from neuralplane.capture.loose_files import with_named
+from neuralplane.capture.panoramas import cut_panoramas
 from neuralplane.capture.readers import (
     colmap,
+    metashape,
     plain_folder,
     plain_video,
+    polycam,
+    record3d,
     scannet_export,
     scannet_sens,
     scannetpp_dslr,
@@ -32,17 +36,19 @@ POSED = {
     "a TUM RGB-D sequence": tum,
     "7-Scenes": seven_scenes,
     "a Stray Scanner recording": stray,
+    "a Polycam export": polycam,
+    "a Record3D recording": record3d,
     "a COLMAP model": colmap,
     "a transforms.json": transforms_json,
+    "Metashape's cameras": metashape,
 }
 UNPOSED = {"photos": plain_folder, "a video": plain_video}
 
 
 def describe(path: Path, named: CaptureConfig | None = None) -> Description:
     named = named or CaptureConfig()
-    if path.is_file() and path.suffix.lower() in ARCHIVE_SUFFIXES:
-        return with_named(_describe_archive(path, named), named)
-    return with_named(_describe(path, named), named)
+    packed = path.is_file() and path.suffix.lower() in ARCHIVE_SUFFIXES
+    return cut_panoramas(with_named((_describe_archive if packed else _describe)(path, named), named))
 
 
 def _describe_archive(path: Path, named: CaptureConfig) -> Description:

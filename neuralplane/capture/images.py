@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
@@ -116,3 +117,15 @@ def _read_depth(path: Path, units_per_value: float) -> np.ndarray:
     if values.ndim != 2 or values.dtype.itemsize == 1:
         raise UnusableFrame(f"the depth file {path.name} is not a single channel of 16 bits or more")
     return scaled_depth(values, units_per_value)
+
+
+def confident_depth(depth: Layer | None, confident: Layer | None) -> Layer | None:
+    """With no reading outside the mask `confident`."""
+    if depth is None or confident is None:
+        return depth
+
+    def read() -> np.ndarray:
+        values, mask = depth.read(), confident.read().astype(np.uint8)
+        return values * cv2.resize(mask, values.shape[::-1], interpolation=cv2.INTER_NEAREST)
+
+    return Layer(read, lambda: depth.digest() + confident.digest(), depth_scale=depth.depth_scale)

@@ -1,18 +1,30 @@
-"""360° images, which no pinhole camera fits."""
+"""360° images, cut into pinhole views that share a centre. The middle of such an image looks straight ahead."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import PurePath
 
 import cv2
 import numpy as np
 
-from neuralplane.base.errors import NeuralPlaneError
-from neuralplane.capture.description import Picture, UnusableFrame
-from neuralplane.capture.survey import Survey
+from neuralplane.base.geometry import pixel_rays, unit
+from neuralplane.capture.description import Description, Layer, Picture, Shot, UnusableFrame
+from neuralplane.capture.lens import Lens
+from neuralplane.capture.poses import rigid_pose
+
+EQUIRECTANGULAR = Lens(1, 1, 0, 0, None, "EQUIRECTANGULAR")
+HEADINGS, SIDE = 6, 512
+VIEW = Lens(SIDE / 2, SIDE / 2, (SIDE - 1) / 2, (SIDE - 1) / 2, (SIDE, SIDE))  # 90° across
+MAX_PANORAMAS = 64
 
 
-def _wraps_round(picture: Picture) -> bool:
-    """Whether its left edge goes on from its right, as any column does from the one before."""
-    if abs(picture.upright_size[0] - 2 * picture.upright_size[1]) > 2:
-        return False
+def _wraps_round(shot: Shot) -> bool:
+    """Whether the left edge goes on from the right, as any column does from the one before."""
     try:
+        picture = shot.open_picture()
+        if abs(picture.upright_size[0] - 2 * picture.upright_size[1]) > 2:
+            return False
         columns = cv2.resize(picture.read_upright(), (512, 256), interpolation=cv2.INTER_AREA).astype(np.float32)
     except UnusableFrame:
         return False
@@ -20,9 +32,63 @@ def _wraps_round(picture: Picture) -> bool:
     return bool(seam[0] < 2 * np.median(near) + 1 and seam[0] < np.median(far) / 3 and columns[:, 0].std() > 3)
 
 
-def refuse_panoramas(unposed: Survey) -> None:
-    some = unposed.usable[:: max(1, len(unposed.usable) // 3)][:3]
-    if sum(_wraps_round(each.picture) for each in some) >= 2:
-        raise NeuralPlaneError(
-            f"{unposed.description.source} holds 360° images, which are not read; export perspective views of them"
-        )
+def marked(shots: list[Shot]) -> list[Shot]:
+    """With the lens `EQUIRECTANGULAR`, if that is what they show."""
+    round_ = sum(map(_wraps_round, shots[:: max(1, len(shots) // 3)][:3])) >= 2
+    return [replace(shot, lens=EQUIRECTANGULAR) for shot in shots] if round_ else shots
+
+
+def _panorama_from_view(heading: int) -> np.ndarray:
+    c, s = np.cos(2 * np.pi * heading / HEADINGS), np.sin(2 * np.pi * heading / HEADINGS)
+    return np.array([[c, 0, s, 0], [0, 1, 0, 0], [-s, 0, c, 0], [0, 0, 0, 1]])
+
+
+@cache
+def _sources(heading: int) -> np.ndarray:
+    """For each pixel of a view, its place in a panorama of 4 × 2 sides."""
+    x, y, z = np.moveaxis(unit(pixel_rays(VIEW.matrix, (SIDE, SIDE))) @ _panorama_from_view(heading)[:3, :3].T, 2, 0)
+    turns = np.dstack([np.arctan2(x, z) / (2 * np.pi), np.arcsin(y) / (2 * np.pi)])
+    return (4 * SIDE * turns + [2 * SIDE - 0.5, SIDE - 0.5]).astype(np.float32)
+
+
+def _views_of(panorama: np.ndarray) -> list[np.ndarray]:
+    how = cv2.INTER_AREA if len(panorama) > 2 * SIDE else cv2.INTER_CUBIC
+    fitted = cv2.resize(panorama, (4 * SIDE, 2 * SIDE), interpolation=how)
+    return [
+        cv2.remap(fitted, _sources(heading), None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP)  # type: ignore[call-overload]
+        for heading in range(HEADINGS)
+    ]
+
+
+def _turned(read_pose: Callable[[], np.ndarray], heading: int) -> np.ndarray:
+    return rigid_pose(read_pose()) @ _panorama_from_view(heading)
+
+
+def _cut(shot: Shot) -> list[Shot]:
+    """All its views are cut at the first call for one, so that a video is decoded once, in order."""
+    whole, mask = cache(shot.open_picture), shot.mask
+    colours = cache(lambda: _views_of(whole().read_upright()))
+
+    def view(heading: int) -> Shot:
+        def picture() -> Picture:
+            digest = whole().digest
+            return Picture(lambda: colours()[heading].copy(), digest, (SIDE, SIDE))
+
+        own = mask and Layer(lambda: _views_of(255 * mask.read().astype(np.uint8))[heading] > 250, mask.digest)
+        name = f"{PurePath(shot.name).with_suffix('').as_posix()}_{360 * heading // HEADINGS:03d}.jpg"
+        return Shot(name, picture, VIEW, shot.read_pose and partial(_turned, shot.read_pose, heading), own)
+
+    return [view(heading) for heading in range(HEADINGS)]
+
+
+def cut_panoramas(description: Description) -> Description:
+    """The views come as one walk, to and fro along the path, that turns at each end."""
+    whole = [shot for shot in description.shots if shot.lens == EQUIRECTANGULAR]
+    if not whole:
+        return description
+    cut = [_cut(whole[x]) for x in np.unique(np.linspace(0, len(whole) - 1, MAX_PANORAMAS).round().astype(int))]
+    shots = [views[heading] for heading in range(HEADINGS) for views in cut[:: (-1) ** heading]]
+    note = f"{len(cut)} of {len(whole)} 360° images were cut into {HEADINGS} views each"
+    note += ", and their depth is not used" * any(shot.depth for shot in whole)
+    others = [shot for shot in description.shots if shot.lens != EQUIRECTANGULAR]
+    return replace(description, shots=shots + others, notes=[*description.notes, note], states_convention=True)

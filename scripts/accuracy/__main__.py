@@ -13,6 +13,7 @@ cases:
   casual:SEED                a generated room, filmed with a few steps and a turn on the spot
   casual:SEED:images         the same without its poses
   phone:SEED[:images]        the same with a phone's camera and tracker, and quick pans
+  360:SEED                   a generated room in sixteen posed 360° photos
   corridor, office-floor     real walks without poses
   generated:SCENE            showcase, orbit, hall, or a room's seed
 

@@ -66,6 +66,12 @@ def phone(seed: str, posed: bool, runs: Runs) -> Row:
     return runs.reconstruct(name, room) | score(runs.folder / name / "planes.ply", room, True)
 
 
+def panoramas(seed: str, runs: Runs) -> Row:
+    name = f"360-{seed}"
+    room = runs.input(name, partial(generated.write_panoramas, int(seed)))
+    return runs.reconstruct(name, room, "--metres-per-unit=1") | score(runs.folder / name / "planes.ply", room)
+
+
 def corridor(runs: Runs) -> Row:
     return _from_images("corridor", shared() / "captures/corridor/rgb", shared() / "captures/corridor/depth", runs)
 
@@ -130,6 +136,8 @@ def find_case(name: str) -> Case:
             return Case("phone videos", partial(phone, seed, True))
         case ["phone", seed, "images"] if seed.isdecimal():
             return Case("phone videos from images", partial(phone, seed, False))
+        case ["360", seed] if seed.isdecimal():
+            return Case("360° photos", partial(panoramas, seed))
         case ["corridor"]:
             return Case(name, corridor)
         case ["office-floor"]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import trimesh
 from dimensions import compare
+from PIL import Image
 from rooms import Row, Runs, score
 from scipy.spatial import KDTree
 
@@ -18,6 +19,7 @@ from neuralplane import synthetic
 from neuralplane.base.labelled_mesh import LabelledMesh
 from neuralplane.plane_map.planes import Plane
 from neuralplane.quality.ply import labelled, read_ply
+from neuralplane.synthetic.panoramas import panorama
 
 TARGET_M = 0.03
 SEEN_VERTICES = 250  # of the true mesh: 0.1 m²
@@ -49,6 +51,10 @@ def write_room(scene: synthetic.Scene, capture: neuralplane.Capture, folder: Pat
     """As a benchmark room."""
     synthetic.write_scannet(capture, folder)
     (folder / "reference").mkdir()
+    write_reference(scene, capture, folder)
+
+
+def write_reference(scene: synthetic.Scene, capture: neuralplane.Capture, folder: Path) -> None:
     (folder / "reference/planes.ply").write_bytes(synthetic.true_mesh(scene, capture).to_ply())
     np.savez(folder / "reference/seen.npz", seen=np.ones((1, 1, 1), bool), origin=[-1e3] * 3, voxel=2e3)  # all
 
@@ -61,6 +67,18 @@ def write_phone_room(seed: int, folder: Path) -> None:
     write_room(
         scene, synthetic.render_capture(scene, poses, (640, 480), camera=synthetic.PHONE, passer_by=passer_by), folder
     )
+
+
+def write_panoramas(seed: int, folder: Path) -> None:
+    """Sixteen along the usual walk. The reference is what their views see."""
+    scene = synthetic.generate_room(seed)
+    poses = synthetic.walk(scene, 16)
+    for name in "images", "reference":
+        (folder / name).mkdir(parents=True)
+    for number, pose in enumerate(poses):
+        Image.fromarray(panorama(scene, pose, 1024)).save(folder / f"images/{number}.jpg", quality=92)
+    np.savetxt(folder / "poses.txt", poses.reshape(-1, 16))
+    write_reference(scene, neuralplane.read_capture(folder), folder)
 
 
 def finish(name: str, runs: Runs) -> Finished:

@@ -2,17 +2,15 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import pytest
-from capture_writers import View, assert_same_cameras, save_image, write_scannet_export
+from capture_writers import View, assert_same_cameras, write_scannet_export
 
-from neuralplane import load_config, synthetic
+from neuralplane import load_config
 from neuralplane.base.config import CaptureConfig
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.capture import find_capture, read_capture
 from neuralplane.capture.claims import with_checked_units
-from neuralplane.capture.panoramas import refuse_panoramas
 from neuralplane.capture.views import choose_views, read_sensor_depth
 
 DEPTH = "dense.use_depth=true"
@@ -88,15 +86,3 @@ def test_a_fixed_camera_will_do_with_depth(views, tmp_path):
     assert len(choose_views(capture, CaptureConfig(), sensor=True).names) == 3
     with pytest.raises(NeuralPlaneError, match="hardly moves"):
         choose_views(capture, CaptureConfig())
-
-
-def test_panoramas_are_refused_and_photos_of_the_same_shape_are_not(showcase, views, tmp_path):
-    across, down = np.meshgrid(np.linspace(0, 2 * np.pi, 512, endpoint=False), np.linspace(1.56, -1.56, 256))
-    rays = np.dstack([np.cos(down) * np.cos(across), np.cos(down) * np.sin(across), np.sin(down)]).reshape(-1, 3)
-    for number, pose in enumerate(synthetic.walk(showcase, 3)):
-        faces = showcase.cast(pose[:3, 3], rays)[0].reshape(256, 512)
-        save_image(tmp_path / f"round/{number}.jpg", (showcase.faces["material"][faces] * 47 % 256).astype(np.uint8))
-        save_image(tmp_path / f"wide/{number}.jpg", cv2.resize(views[3 * number].colour, (512, 256)))
-    refuse_panoramas(find_capture(tmp_path / "wide").surveyed)
-    with pytest.raises(NeuralPlaneError, match="360°"):
-        read_capture(tmp_path / "round")

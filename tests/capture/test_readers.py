@@ -278,7 +278,7 @@ class TestTransforms:
     @pytest.mark.parametrize(
         ("change", "message"),
         [
-            ({"camera_model": "EQUIRECTANGULAR"}, "unsupported camera"),
+            ({"camera_model": "FISHEYE624"}, "unsupported camera"),
             ({"fl_y": None}, "'fl_y' is null"),
             ({"cx": "middle"}, "not a usable number"),
             ({"frames": {}}, "no list of 'frames'"),

@@ -11,6 +11,7 @@ from neuralplane.capture.description import MIN_FRAMES, Description, Shot
 from neuralplane.capture.images import open_picture
 from neuralplane.capture.listing import IMAGE_SUFFIXES, VIDEO_SUFFIXES, list_files, list_folders
 from neuralplane.capture.loose_files import with_depth, with_lens, with_poses
+from neuralplane.capture.panoramas import marked
 
 IMAGES = r"images?|imgs?|input|colou?r|rgb|frames|photos"
 INTRINSICS = r"((cam(era)?|colou?r|rgb)[_-]?)?(intrinsics?|calib(ration)?|k|matrix)([_-](colou?r|rgb))?|camera"
@@ -37,7 +38,7 @@ def find(path: Path) -> Path | None:
 def describe(folder: Path, named: CaptureConfig) -> Description:
     """Nothing is sought that the user has `named`."""
     images, folders, texts = _images(folder), list_folders(folder), list_files(folder, TEXT)
-    shots = [Shot(file.name, partial(open_picture, file)) for file in images]
+    shots = marked([Shot(file.name, partial(open_picture, file)) for file in images])
     description, notes, tried = Description("photos", folder, shots, False, posed=False), [], set[Path]()
     inner = [file for each in _named(INTRINSICS, folders) for file in list_files(each, TEXT)]
     if named.intrinsics:

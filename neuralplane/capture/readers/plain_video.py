@@ -5,6 +5,7 @@ from pathlib import Path
 
 from neuralplane.capture.description import Description, Shot
 from neuralplane.capture.listing import VIDEO_SUFFIXES, files_named, only_file
+from neuralplane.capture.panoramas import marked
 from neuralplane.capture.video import Video, frame_name
 
 
@@ -15,4 +16,4 @@ def find(path: Path) -> Path | None:
 def describe(found: Path) -> Description:
     video = Video(only_file(found, VIDEO_SUFFIXES))
     shots = [Shot(frame_name(index), partial(video.picture, index)) for index in range(len(video))]
-    return Description("video", video.path, shots, False, posed=False, is_video=True)
+    return Description("video", video.path, marked(shots), False, posed=False, is_video=True)

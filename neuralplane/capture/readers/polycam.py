@@ -8,12 +8,10 @@ import numpy as np
 from neuralplane.base.capture import Dropped
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.capture.description import Description, Shot, UnusableFrame, check_frame_count
-from neuralplane.capture.images import depth_file, mask_file, open_picture
+from neuralplane.capture.images import confident_depth, depth_file, mask_file, open_picture
 from neuralplane.capture.lens import Lens
 from neuralplane.capture.listing import IMAGE_SUFFIXES, by_frame, list_files
-from neuralplane.capture.poses import rigid_pose
-from neuralplane.capture.readers.stray import _confident
-from neuralplane.capture.readers.transforms_json import OPENGL_FROM_OPENCV
+from neuralplane.capture.poses import OPENGL_FROM_OPENCV, rigid_pose
 from neuralplane.capture.text import read_json_object
 
 # Cameras -> the images that they describe, best first. The two sets are never mixed: correction moves the whole path.
@@ -49,7 +47,7 @@ def describe(folder: Path) -> Description:
         except UnusableFrame as error:
             dropped.append(Dropped(name, str(error)))
             continue
-        depth = _confident(depth_file(depths.get(time), 0.001), mask_file(confidences.get(time)))
+        depth = confident_depth(depth_file(depths.get(time), 0.001), mask_file(confidences.get(time)))
         shots.append(Shot(name, partial(open_picture, images.get(time)), lens, partial(_pose, pose), depth=depth))
     taken = by_frame(list_files(keyframes / "images", IMAGE_SUFFIXES)) | images
     dropped += [Dropped(taken[time].name, f"it has no file in {folder.name}") for time in taken.keys() - cameras]

@@ -5,7 +5,9 @@ import math
 import re
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,12 +16,10 @@ from neuralplane.base.capture import Dropped
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.capture.description import NO_POSE, Description, Layer, Shot, UnusableFrame, check_frame_count
 from neuralplane.capture.digests import file_digest
-from neuralplane.capture.images import open_picture
+from neuralplane.capture.images import confident_depth, open_picture
 from neuralplane.capture.lens import Lens, Size
 from neuralplane.capture.listing import IMAGE_SUFFIXES, by_frame, list_files
-from neuralplane.capture.poses import as_matrix, pose_from_quaternion, rigid_pose
-from neuralplane.capture.readers.stray import _confident
-from neuralplane.capture.readers.transforms_json import OPENGL_FROM_OPENCV
+from neuralplane.capture.poses import OPENGL_FROM_OPENCV, as_matrix, pose_from_quaternion, rigid_pose
 from neuralplane.capture.text import read_json_object
 
 IMAGES = {"metadata.json": "rgb", "metadata": "rgbd"}
@@ -95,7 +95,7 @@ def _exr_depths(folder: Path) -> dict[str, Layer | None]:
 def _lzfse_depths(folder: Path, proportions: tuple[float, float]) -> dict[str, Layer | None]:
     depths, confidences = (by_frame(list_files(folder, [suffix])) for suffix in (".depth", ".conf"))
     return {
-        frame: _confident(
+        frame: confident_depth(
             _layer(file, lambda path: _metres(_read_lzfse(path, "<f4", proportions))),
             _layer(confidences.get(frame), lambda path: _read_lzfse(path, "u1", proportions) > 0),
         )
@@ -104,19 +104,25 @@ def _lzfse_depths(folder: Path, proportions: tuple[float, float]) -> dict[str, L
 
 
 def _layer(path: Path | None, read: Callable[[Path], np.ndarray]) -> Layer | None:
-    return None if path is None else Layer(partial(read, path), partial(file_digest, path))
+    return None if path is None else Layer(partial(read, path), partial(file_digest, path), depth_scale=1)
+
+
+def _library(name: str) -> ModuleType:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise NeuralPlaneError("Record3D's depth needs an extra; install neuralplane with [record3d]") from error
 
 
 def _read_exr(path: Path) -> np.ndarray:
     """Metres, in the only channel or else in the red one."""
-    import OpenEXR
-
+    exr = _library("OpenEXR")
     try:
         content = path.read_bytes()
-        first, last = OpenEXR.File(io.BytesIO(content), header_only=True).header()["dataWindow"]
+        first, last = exr.File(io.BytesIO(content), header_only=True).header()["dataWindow"]
         if (last.astype(int) - first).max() >= MAX_DEPTH_SIDE:
             raise ValueError("no depth map is so large")
-        channels = OpenEXR.File(io.BytesIO(content), separate_channels=True).channels()
+        channels = exr.File(io.BytesIO(content), separate_channels=True).channels()
         (channel,) = [channels["R"]] if "R" in channels else channels.values()
     except (OSError, RuntimeError, ValueError, KeyError) as error:
         raise _corrupt(path) from error
@@ -125,8 +131,7 @@ def _read_exr(path: Path) -> np.ndarray:
 
 def _read_lzfse(path: Path, dtype: str, proportions: tuple[float, float]) -> np.ndarray:
     """A map without a header. Older versions do not state its size, but it has the image's proportions."""
-    import lzfse
-
+    lzfse = _library("lzfse")
     try:
         values = np.frombuffer(lzfse.decompress(path.read_bytes()), dtype)
         return values.reshape(-1, round(math.sqrt(len(values) * proportions[0] / proportions[1])))

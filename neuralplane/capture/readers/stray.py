@@ -1,16 +1,14 @@
 """A recording of the Stray Scanner app for iPhone and iPad."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from neuralplane.base.capture import Dropped
 from neuralplane.base.errors import NeuralPlaneError
-from neuralplane.capture.description import NO_POSE, Description, Layer, Shot, check_frame_count
-from neuralplane.capture.images import depth_file, mask_file
+from neuralplane.capture.description import NO_POSE, Description, Shot, check_frame_count
+from neuralplane.capture.images import confident_depth, depth_file, mask_file
 from neuralplane.capture.lens import Lens
 from neuralplane.capture.listing import Finder, by_frame, list_files
 from neuralplane.capture.poses import pose_from_quaternion
@@ -49,7 +47,7 @@ def describe(folder: Path) -> Description:
         index, pose = int(row["frame"]), np.array([row[column] for column in POSE_COLUMNS])
         lens = Lens(row["fx"], row["fy"], row["cx"], row["cy"], None) if "fx" in row else last_lens
         read_pose = partial(pose_from_quaternion, pose[:3], pose[3:])
-        depth = _confident(depth_file(depths.get(str(index)), 0.001), mask_file(confidences.get(str(index))))
+        depth = confident_depth(depth_file(depths.get(str(index)), 0.001), mask_file(confidences.get(str(index))))
         shots.append(Shot(frame_name(index), partial(video.picture, index - lost), lens, read_pose, depth=depth))
     unposed = set(range(lost, len(video) + lost)) - {row["frame"] for row in rows}
     dropped = [Dropped(frame_name(index), NO_POSE) for index in unposed]
@@ -82,15 +80,3 @@ def _odometry(path: Path) -> list[dict[str, float]]:
         if not rows[-1]["frame"].is_integer():
             raise NeuralPlaneError(f"line {number} of {path} has a frame that is not a whole number; correct it")
     return sorted(rows, key=lambda row: row["frame"])
-
-
-def _confident(depth: Layer | None, confident: Layer | None) -> Layer | None:
-    """Leave out the depth of the lowest of the three confidence levels."""
-    if depth is None or confident is None:
-        return depth
-    return Layer(partial(_masked, depth.read, confident.read), lambda: depth.digest() + confident.digest())
-
-
-def _masked(read_depth: Callable[[], np.ndarray], read_mask: Callable[[], np.ndarray]) -> np.ndarray:
-    depth = read_depth()
-    return depth * cv2.resize(read_mask().astype(np.uint8), depth.shape[::-1], interpolation=cv2.INTER_NEAREST)

@@ -14,10 +14,10 @@ from neuralplane.capture.description import NO_POSE, Description, Layer, Shot, U
 from neuralplane.capture.images import depth_file, mask_file, open_picture
 from neuralplane.capture.lens import BROWN, Lens
 from neuralplane.capture.listing import Finder, natural_order, unlisted_images
-from neuralplane.capture.poses import as_matrix, rigid_pose
+from neuralplane.capture.panoramas import EQUIRECTANGULAR
+from neuralplane.capture.poses import OPENGL_FROM_OPENCV, as_matrix, rigid_pose
 from neuralplane.capture.text import read_json_object
 
-OPENGL_FROM_OPENCV = np.diag([1.0, -1.0, -1.0, 1.0])
 DISTORTION_KEYS = ["k1", "k2", "k3", "k4", "p1", "p2"]
 PERSPECTIVE_MODELS = ["SIMPLE_PINHOLE", "PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV"]
 NGP_MASK_PREFIX = "dynamic_mask_"
@@ -116,6 +116,8 @@ def _pose(entry: Entry) -> np.ndarray:
 
 def _lens(entry: Entry, image: Path, path: Path) -> Lens:
     model = str(entry.get("camera_model") or "OPENCV").upper()
+    if model == "EQUIRECTANGULAR":
+        return EQUIRECTANGULAR
     fisheye = model == "OPENCV_FISHEYE" or entry.get("is_fisheye") in (True, "true")
     other = next((key for key in ("latlong", "equirectangular", "ftheta_p0") if entry.get(key)), None)
     if other or not (fisheye or model in PERSPECTIVE_MODELS):
