@@ -1,5 +1,6 @@
 """Poses, intrinsics and depth that come in files of their own, in no format that names itself."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,10 +16,15 @@ from neuralplane.capture.lens import Lens
 from neuralplane.capture.listing import list_files
 from neuralplane.capture.pairing import in_seconds, numbers_in, on_one_clock, pair
 from neuralplane.capture.poses import RIGID_TOLERANCE
-from neuralplane.capture.text import read_json_object, read_pose_file, read_table
+from neuralplane.capture.text import parse_numbers, read_json_object, read_pose_file, read_rows, read_table
 from neuralplane.capture.trajectory import Trajectory, quaternion_poses
 
 ReadPose = Callable[[], np.ndarray]
+COLUMNS = [
+    "t|time|timestamp|stamp|frame|id|index",
+    *(f"(t|p|pos|position)?{axis}" for axis in "xyz"),
+    *(f"(q|quat|orientation){axis}" for axis in "xyzw"),
+]
 
 
 def _paired_files(folder: Path, suffixes: list[str], names: Sequence[str]) -> list[Path | None]:
@@ -26,6 +32,19 @@ def _paired_files(folder: Path, suffixes: list[str], names: Sequence[str]) -> li
         raise NeuralPlaneError(f"{folder} holds no {' or '.join(suffixes)} file; check the path")
     places = pair(numbers_in(names), numbers_in([file.name for file in files]), folder)
     return [None if place is None else files[place] for place in places]
+
+
+def _read_trajectory(path: Path) -> np.ndarray:
+    """Where a header names the position and the quaternion, those columns, in TUM's order."""
+    rows = read_rows(path)
+    names = [re.sub("[^a-z]", "", name.lower()) for name in rows[0][1]] if rows[1:] else []
+    key, *pose = ([k for k, name in enumerate(names) if re.fullmatch(column, name)] for column in COLUMNS)
+    if any(len(places) != 1 for places in pose):
+        return read_table(path, header=True)
+    if short := [number for number, fields in rows if len(fields) != len(names)]:
+        raise NeuralPlaneError(f"line {short[0]} of {path} should hold {len(names)} values, as its header; correct it")
+    places = [*key[:1], *(places[0] for places in pose)]
+    return np.array([parse_numbers([fields[k] for k in places], len(places), path, n) for n, fields in rows[1:]])
 
 
 def _matrices(table: np.ndarray, path: Path) -> tuple[np.ndarray | None, np.ndarray]:
@@ -51,7 +70,7 @@ def read_poses(path: Path, names: Sequence[str]) -> list[ReadPose | None]:
     """For each of these images, from a trajectory or a folder."""
     if path.is_dir():
         return [partial(read_pose_file, file) for file in _paired_files(path, [".txt"], names)]
-    (keys, poses), numbers = _matrices(read_table(path, header=True), path), numbers_in(names)
+    (keys, poses), numbers = _matrices(_read_trajectory(path), path), numbers_in(names)
     if keys is not None and on_one_clock(numbers, keys):
         with np.errstate(all="ignore"):
             turns = poses[:, :3, :3]

@@ -29,10 +29,10 @@ def without_header(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
 
 
 def read_rows(path: Path, header: bool = False) -> list[tuple[int, list[str]]]:
-    """Each line's fields, which are parted by commas or by white space."""
+    """Each line's fields, which are parted by commas, semicolons or white space."""
     kept = without_header(read_lines(path)) if header else read_lines(path)
-    lines = ((number, line.replace('"', "").rstrip(", \t").lstrip()) for number, line in kept)
-    return [(number, re.split(r"\s*,\s*|\s+", line)) for number, line in lines if line]
+    lines = ((number, line.replace('"', "").rstrip(",; \t").lstrip()) for number, line in kept)
+    return [(number, re.split(r"\s*[,;]\s*|\s+", line)) for number, line in lines if line]
 
 
 def parse_numbers(fields: list[str], count: int, path: Path, line_number: int) -> list[float]:

@@ -15,6 +15,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from neuralplane.base.errors import NeuralPlaneError
+from neuralplane.capture import read_capture
 from neuralplane.capture.lens import undistort
 from neuralplane.capture.readers import metashape, polycam, record3d
 from neuralplane.capture.survey import survey
@@ -33,8 +34,8 @@ FORMATS = {
 
 
 def read(reader, path):
-    surveyed = survey(reader.describe(reader.find(path)))
-    return surveyed.capture(surveyed.fingerprint())
+    assert reader.find(path)
+    return read_capture(path)
 
 
 def reasons(capture):

@@ -77,6 +77,16 @@ def test_each_layout_of_a_trajectory(tmp_path, layout, name, separator):
     np.testing.assert_allclose([frame.read_depth() for frame in found], [view.depth for view in VIEWS], atol=1e-4)
 
 
+def test_a_header_says_which_column_is_which(tmp_path):
+    rows = [
+        [row[6], *row[3:6], "good", *row[:3], n]
+        for n, row in zip(NUMBERS, (tum_row(x.pose) for x in VIEWS), strict=True)
+    ]
+    lines = ["q_w;q_x;q_y;q_z;state;X;Y;Z;frame", *(";".join(map(str, row)) for row in rows[::-1])]
+    save_text(write(tmp_path) / "poses.csv", "\n".join(lines))
+    assert_same_cameras(frames(tmp_path), VIEWS)
+
+
 def test_poses_are_interpolated_at_the_times_in_the_images_names(tmp_path):
     rows = []
     for time, view in zip(TIMES, VIEWS, strict=True):

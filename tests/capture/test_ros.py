@@ -14,8 +14,8 @@ from capture_writers import View, assert_same_cameras, assert_same_image, shared
 from PIL import Image
 
 from neuralplane.base.errors import NeuralPlaneError
+from neuralplane.capture import find_capture
 from neuralplane.capture.readers import ros_bag, ros_pixels
-from neuralplane.capture.survey import survey
 
 pytest.importorskip("rosbags")
 
@@ -42,7 +42,7 @@ TIMES = [0, 0.25, 0.5]
 
 
 def surveyed(path):
-    return survey(ros_bag.describe(ros_bag.find(path)))
+    return find_capture(path).surveyed
 
 
 def read(path):

@@ -64,6 +64,19 @@ def test_a_phone_video_alone(room, phone_video, tmp_path):
     assert depth_agreement(seen) > 71.8 and stagger_m(room, seen, tmp_path / "out") < 0.1
 
 
+def test_depth_maps_give_images_without_poses_their_scale(small_capture, tmp_path):
+    """The room is enlarged, so that no guess from the camera's height could be right."""
+    for frame in small_capture.frames:
+        save_image(tmp_path / f"in/rgb/{frame.name}.png", frame.read_colour())
+        save_image(tmp_path / f"in/depth/{frame.name}.png", np.rint(1500 * frame.read_depth()).astype(np.uint16))
+    config = FAST.with_setting("dense.use_depth", True)
+    plane_map = neuralplane.reconstruct(tmp_path / "in", config, out=tmp_path / "out", progress=False)
+    seen = keyframes(small_capture, tmp_path / "out")
+    ratio = np.array([plane_map.metres_per_unit * found.depth / frame.read_depth().clip(0.01) for frame, found in seen])
+    assert plane_map.scale_source == "given" and np.median(ratio[ratio > 0]) == pytest.approx(1.5, rel=0.01)
+    assert depth_agreement(seen) > 80
+
+
 def test_the_kitchen(shared, tmp_path):
     neuralplane.reconstruct(shared / "rooms/kitchen", FAST, out=tmp_path, progress=False)
     scores = runpy.run_path(str(shared / "score.py"))["score"](tmp_path / "planes.ply", shared / "rooms/kitchen", True)
