@@ -58,6 +58,7 @@ class Shot:
     read_pose: Callable[[], np.ndarray] | None = None  # world from camera, OpenCV axes
     mask: Layer | None = None  # bool, True where usable
     depth: Layer | None = None  # float32; in metres or, beside poses that are not metric, in their unit
+    cut_from: tuple[str, int] | None = None  # the 360° image that it is a view of, and its heading there
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """360° images, cut into pinhole views that share a centre. The middle of such an image looks straight ahead."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import PurePath
@@ -17,6 +18,7 @@ EQUIRECTANGULAR = Lens(1, 1, 0, 0, None, "EQUIRECTANGULAR")
 HEADINGS, SIDE = 6, 512
 VIEW = Lens(SIDE / 2, SIDE / 2, (SIDE - 1) / 2, (SIDE - 1) / 2, (SIDE, SIDE))  # 90° across
 MAX_PANORAMAS = 64
+AGREEMENT = 0.1  # between recovered poses as matrices: about 10 cm or 4°
 
 
 def _wraps_round(shot: Shot) -> bool:
@@ -76,9 +78,33 @@ def _cut(shot: Shot) -> list[Shot]:
 
         own = mask and Layer(lambda: _views_of(255 * mask.read().astype(np.uint8))[heading] > 250, mask.digest)
         name = f"{PurePath(shot.name).with_suffix('').as_posix()}_{360 * heading // HEADINGS:03d}.jpg"
-        return Shot(name, picture, VIEW, shot.read_pose and partial(_turned, shot.read_pose, heading), own)
+        return Shot(
+            name,
+            picture,
+            VIEW,
+            shot.read_pose and partial(_turned, shot.read_pose, heading),
+            own,
+            cut_from=(shot.name, heading),
+        )
 
     return [view(heading) for heading in range(HEADINGS)]
+
+
+def with_shared_centres(shots: Sequence[Shot], found: Mapping[str, np.ndarray]) -> list[Shot]:
+    """All views of each panorama, at the pose that most of those `found` agree on. Two must."""
+    said, agreed = defaultdict[str, list[np.ndarray]](list), dict[str, np.ndarray]()
+    for shot in shots:
+        if shot.cut_from and shot.name in found:
+            said[shot.cut_from[0]].append(found[shot.name] @ _panorama_from_view(shot.cut_from[1]).T)
+    for name, poses in ((name, np.array(poses)) for name, poses in said.items()):
+        near = np.linalg.norm(poses[:, None] - poses, axis=(2, 3)) < AGREEMENT
+        if (most := near[near.sum(axis=1).argmax()]).sum() >= 2:
+            agreed[name] = poses[most].mean(axis=0)
+    return [
+        replace(shot, read_pose=partial(_turned, agreed[shot.cut_from[0]].copy, shot.cut_from[1]))
+        for shot in shots
+        if shot.cut_from and shot.cut_from[0] in agreed
+    ]
 
 
 def cut_panoramas(description: Description) -> Description:

@@ -14,6 +14,7 @@ from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.base.progress import report
 from neuralplane.capture.colmap_model import quiet_pycolmap, read_model
 from neuralplane.capture.description import MIN_FRAMES, Description
+from neuralplane.capture.panoramas import with_shared_centres
 from neuralplane.capture.survey import Survey
 from neuralplane.capture.thinning import Reduced, reduce_frames
 
@@ -112,14 +113,18 @@ def _posed(unposed: Survey, project: Path) -> Description:
         for shot in shots
         if shot.name in cameras
     ]
-    tried = list(record["frames"].values())
+    if any(shot.cut_from for shot in shots):
+        posed = with_shared_centres(shots, {name: image.read_pose() for name, image in cameras.items()})
+        if not posed:
+            raise NeuralPlaneError("no two views of a 360° image agree on its place; take them closer together")
+    tried, placed = list(record["frames"].values()), {shot.name for shot in posed}
     dropped = [Dropped(name, reason) for name, reason in record["broken"].items()]
-    dropped += [Dropped(name, "structure from motion could not connect it") for name in tried if name not in cameras]
+    dropped += [Dropped(name, "structure from motion could not connect it") for name in tried if name not in placed]
 
     # Each frame that was tried stands for those up to the next one.
     places = {shot.name: place for place, shot in enumerate(shots)}
     ends = [0, *(places[name] for name in tried[1:]), len(shots)]
-    covered = sum(end - start for name, start, end in zip(tried, ends, ends[1:], strict=False) if name in cameras)
+    covered = sum(end - start for name, start, end in zip(tried, ends, ends[1:], strict=False) if name in placed)
     whole = "the video" if unposed.description.is_video else "the photos"
     note = (
         f"structure from motion connected {len(posed)} of the {len(tried)} frames that it tried, "

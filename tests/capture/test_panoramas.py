@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -5,6 +7,7 @@ from capture_writers import View, save_image, save_matrix, save_video, write_tra
 
 from neuralplane import load_config, synthetic
 from neuralplane.capture import find_capture, read_capture
+from neuralplane.capture.panoramas import with_shared_centres
 from neuralplane.synthetic.panoramas import panorama
 
 
@@ -38,3 +41,13 @@ def test_photos_of_the_same_shape_are_left_whole(small_capture, tmp_path):
     for frame in small_capture.frames[::4]:
         save_image(tmp_path / f"{frame.name}.jpg", cv2.resize(frame.read_colour(), (512, 256)))
     assert len(find_capture(tmp_path).surveyed.usable) == 4
+
+
+def test_recovered_views_take_the_pose_that_their_panoramas_others_agree_on(filmed, tmp_path):
+    posed = find_capture(write_transforms(filmed, tmp_path, camera_model="EQUIRECTANGULAR")).surveyed.usable
+    true = {each.shot.name: each.frame.world_from_camera for each in posed}
+    first, second, third = np.reshape(sorted(true), (3, 6)).tolist()
+    found = {name: true[name] for name in (*first[:3], *second, third[0])} | {first[3]: np.eye(4)}
+    shots = with_shared_centres([replace(each.shot, read_pose=None) for each in posed], found)
+    assert {shot.name for shot in shots} == {*first, *second}
+    np.testing.assert_allclose([shot.read_pose() for shot in shots], [true[shot.name] for shot in shots], atol=1e-9)
