@@ -18,7 +18,7 @@ from neuralplane.capture.panoramas import with_shared_centres
 from neuralplane.capture.survey import Survey
 from neuralplane.capture.thinning import Reduced, reduce_frames
 
-RECIPE = 3  # raise it when a change here should replace saved cameras
+RECIPE = 4  # raise it when a change here should replace saved cameras
 RECORD = "input.json"
 MIN_CONNECTED_SHARE = 0.1
 

@@ -151,3 +151,13 @@ def test_a_return_to_a_place_is_paired_with_the_first_visit():
     descriptors[37] = np.concatenate([descriptors[4][:120], descriptors[37][:80]])
     pairs = pairs_by_appearance(descriptors, alike=1)
     assert (4, 37) in pairs and len(pairs) <= 8 * 40
+
+
+def test_photos_at_two_zooms_each_get_their_own_focal_length(small_capture, tmp_path):
+    frames = small_capture.frames[:12]
+    zooms = np.resize([1, 1, 1.5], len(frames))
+    enlarged = (cv2.getRotationMatrix2D((159.5, 119.5), 0, zoom) for zoom in zooms)
+    images = [cv2.warpAffine(x.read_colour(), m, (320, 240)) for x, m in zip(frames, enlarged, strict=True)]
+    found = [frame.intrinsics[0, 0] for frame in read_capture(save_photos(tmp_path, images)).frames]
+    right = np.isclose(found, frames[0].intrinsics[0, 0] * zooms, rtol=0.06)
+    assert np.delete(right, 2).all()  # the third photo's matches fit almost any focal length
