@@ -8,7 +8,7 @@ from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.capture.archive import ARCHIVE_SUFFIXES, unpacked
 from neuralplane.capture.description import Description
 from neuralplane.capture.listing import list_folders
-from neuralplane.capture.loose_files import with_named
+from neuralplane.capture.loose_files import unused_files, with_named
 from neuralplane.capture.panoramas import cut_panoramas
 from neuralplane.capture.readers import (
     colmap,
@@ -83,6 +83,10 @@ def _describe(path: Path, named: CaptureConfig) -> Description:
                     for other in others
                     if _first_reader(found[other]) == other
                 ]
+                if readers[used] is plain_video:
+                    notes += unused_files(
+                        path if path.is_dir() else path.parent, {Path(named.poses), Path(named.intrinsics)}
+                    )
                 return replace(description, notes=[*notes, *description.notes])
         inner = next((folder for folder in list_folders(path)[:50] if _first_reader(folder) in POSED), None)
     except OSError as error:

@@ -13,13 +13,15 @@ from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.capture.description import Description, Layer, check_frame_count
 from neuralplane.capture.images import depth_file
 from neuralplane.capture.lens import Lens
-from neuralplane.capture.listing import list_files
+from neuralplane.capture.listing import list_files, list_folders
 from neuralplane.capture.pairing import in_seconds, numbers_in, on_one_clock, pair
 from neuralplane.capture.poses import RIGID_TOLERANCE
 from neuralplane.capture.text import parse_numbers, read_json_object, read_pose_file, read_rows, read_table
 from neuralplane.capture.trajectory import Trajectory, quaternion_poses
 
 ReadPose = Callable[[], np.ndarray]
+SUGGESTIVE = r"pose|traj|odom|ground.?truth|trinsic|calib|camera|depth|keyframes|transforms"
+TEXT = ".txt", ".csv", ".tum", ".json"
 COLUMNS = [
     "t|time|timestamp|stamp|frame|id|index",
     *(f"(t|p|pos|position)?{axis}" for axis in "xyz"),
@@ -131,9 +133,18 @@ def with_poses(description: Description, path: Path) -> Description:
 def with_depth(description: Description, folder: Path) -> Description:
     """Images hold millimetres, and arrays metres."""
     files = _paired_files(folder, [".png", ".pgm", ".npy"], [shot.name for shot in description.shots])
-    layers = [file and depth_file(file, 1 if file.suffix.lower() == ".npy" else 0.001) for file in files]
+    layers = [depth_file(file, 1 if file and file.suffix.lower() == ".npy" else 0.001) for file in files]
     shots = [replace(shot, depth=layer) for shot, layer in zip(description.shots, layers, strict=True)]
     return replace(description, shots=shots)
+
+
+def unused_files(folder: Path, used: set[Path]) -> list[str]:
+    """A note on what else in the folder looks like cameras or depth."""
+    beside = [*list_folders(folder), *list_files(folder, (*TEXT, ".xml", ".yaml", ".yml", ".log", ".npy", ".npz"))]
+    known = {path.resolve() for path in used}
+    names = [x.name for x in beside if re.search(SUGGESTIVE, x.name, re.IGNORECASE) and x.resolve() not in known]
+    listed = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
+    return [f"not used: {listed} in {folder}; --poses and --intrinsics name such files"] if names else []
 
 
 def _rescaled(depth: Layer, depth_scale: float) -> Layer:

@@ -24,7 +24,9 @@ SUMMARY = "write a run as a textured model, a floor plan or per-frame images"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("out", metavar="OUT", type=Path, help="the folder of a finished run")
     parser.add_argument("--to", metavar="FILE", type=Path, action="append", default=[], help="may be given many times")
-    parser.add_argument("--frames", metavar="FOLDER", type=Path, help="write each frame's plane ids, depth and normals")
+    parser.add_argument(
+        "--frames", metavar="FOLDER", type=Path, help="plane ids, depth and normals for each posed frame"
+    )
     parser.add_argument(
         "--granularity",
         choices=["coarse", "default", "fine"],

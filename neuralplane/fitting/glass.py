@@ -58,7 +58,7 @@ def _openings(wall: Sheet, evidence: Evidence, up: np.ndarray) -> Iterator[tuple
 def _reflects(pane: Sheet, pixels: np.ndarray, room: KDTree, evidence: Evidence) -> bool:
     """Floors and side walls say nothing: beyond any opening they go on like their own reflections."""
     points = []
-    for view in np.flatnonzero(pixels.any(axis=(1, 2))):
+    for view in np.flatnonzero(pixels.any(axis=(1, 2))).tolist():
         facing = pixels[view] & (evidence.normals[view] @ pane.normal > 0.5)
         points.append(evidence.cameras.lift(view, evidence.depth[view])[facing][::8])
     seen = np.concatenate([np.zeros((0, 3)), *points])
@@ -90,7 +90,7 @@ def glazed(run: Reconstruction, panes: list[Pane], cameras: Cameras) -> Reconstr
     stereo, surface, groups = run.stereo, run.surface, run.groups
     depth, normals, shows = surface.depth.copy(), stereo.normals.world.copy(), run.shows.copy()
     for sheet, pixels, label in panes:
-        for view in np.flatnonzero(pixels.any(axis=(1, 2))):
+        for view in np.flatnonzero(pixels.any(axis=(1, 2))).tolist():
             nearer = pixels[view] & ((own := _depth_of(sheet, cameras, view)) < depth[view])
             depth[view][nearer], normals[view][nearer], shows[view][nearer] = own[nearer], sheet.normal, label
     glass = depth != surface.depth

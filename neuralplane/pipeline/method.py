@@ -26,6 +26,7 @@ from neuralplane.primitives.insets import find_insets
 from neuralplane.primitives.together import fit_together, following
 from neuralplane.priors.parts import find_parts
 from neuralplane.priors.predict import predict_priors
+from neuralplane.stereo.alignment import align_depth_maps
 from neuralplane.stereo.estimate import estimate_depth
 from neuralplane.stereo.scale import estimate_scale, refine_up
 
@@ -63,6 +64,8 @@ def prepare(capture: Capture, config: Config, store: Store, device: torch.device
     refine = config.keypoints.refine_poses and not as_given
     edges = store.run("edges", find_edges, views.images)
     keypoints = store.run("keypoints", find_keypoints, views, matches, edges, priors, given, refine, sensor)
+    if sensor is not None and as_given and config.keypoints.refine_poses:
+        keypoints = store.run("alignment", align_depth_maps, views, sensor, given, keypoints)
     path = bridged(capture.camera_path(), np.delete(views.frames, keypoints.kept))
     (views, priors), edges = corrected(views, priors, keypoints), straightened_edges(edges, keypoints)
     sensor = None if sensor is None else straighten(sensor, keypoints)

@@ -132,6 +132,10 @@ def test_what_is_not_used_is_named(tmp_path):
     found = find_capture(tmp_path).surveyed
     notes = " ".join(found.notes)
     assert not found.description.posed and "4 entries for 5 images" in notes and "not used: calib.yaml" in notes
+    save_video(tmp_path / "walk.mp4", [view.colour for view in VIEWS])
+    for alone in "rgb", "walk.mp4":
+        assert "depth, calib.yaml, intrinsic.txt, poses.txt in" in find_capture(tmp_path / alone).surveyed.notes[0]
+    (tmp_path / "walk.mp4").unlink()
     save_text(tmp_path / "odometry.txt", "")
     with pytest.raises(NeuralPlaneError, match="name one with --poses"):
         find_capture(tmp_path)

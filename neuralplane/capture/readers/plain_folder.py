@@ -10,15 +10,13 @@ from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.capture.description import MIN_FRAMES, Description, Shot
 from neuralplane.capture.images import open_picture
 from neuralplane.capture.listing import IMAGE_SUFFIXES, VIDEO_SUFFIXES, list_files, list_folders
-from neuralplane.capture.loose_files import with_depth, with_lens, with_poses
+from neuralplane.capture.loose_files import TEXT, unused_files, with_depth, with_lens, with_poses
 from neuralplane.capture.panoramas import marked
 
 IMAGES = r"images?|imgs?|input|colou?r|rgb|frames|photos"
 INTRINSICS = r"((cam(era)?|colou?r|rgb)[_-]?)?(intrinsics?|calib(ration)?|k|matrix)([_-](colou?r|rgb))?|camera"
 DEPTH = r"depths?([_-](maps|images))?"
 POSES = r"((gt|cam(era)?)[_-]?)?(poses?|traj(ectory)?|odom(etry)?|extrinsics?)|ground[_-]?truth|gt"
-SUGGESTIVE = r"pose|traj|odom|ground.?truth|trinsic|calib|camera|depth|keyframes|transforms"
-TEXT = ".txt", ".csv", ".tum", ".json"
 
 
 def _named(pattern: str, paths: list[Path]) -> list[Path]:
@@ -57,12 +55,6 @@ def describe(folder: Path, named: CaptureConfig) -> Description:
                 notes.append(f"used {path.relative_to(folder)} as the {option}")
             except NeuralPlaneError as error:
                 notes.append(f"{path.relative_to(folder)} was not used: {error}")
-    return replace(description, notes=[*notes, *_unused(folder, tried | {Path(named.poses), Path(named.intrinsics)})])
-
-
-def _unused(folder: Path, used: set[Path]) -> list[str]:
-    beside = [*list_folders(folder), *list_files(folder, (*TEXT, ".xml", ".yaml", ".yml", ".log", ".npy", ".npz"))]
-    known = {path.resolve() for path in used}
-    names = [x.name for x in beside if re.search(SUGGESTIVE, x.name, re.IGNORECASE) and x.resolve() not in known]
-    listed = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
-    return [f"not used: {listed}; name poses with --poses, and intrinsics with --intrinsics"] if names else []
+    tried |= {Path(named.poses), Path(named.intrinsics)}
+    around = [folder, *[folder.absolute().parent] * bool(_named(IMAGES, [folder.absolute()]))]
+    return replace(description, notes=[*notes, *(note for each in around for note in unused_files(each, tried))])
