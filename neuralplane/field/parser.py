@@ -13,7 +13,6 @@ from scipy.sparse.csgraph import connected_components
 from torch import Tensor, nn
 from torch.nn import functional
 
-from neuralplane.field.coplanarity import FEATURES
 from neuralplane.field.optimiser import Optimiser
 
 CLUSTER_RADIUS = 0.2
@@ -34,7 +33,7 @@ def cluster_means(features: Tensor) -> Tensor:
 
 
 def matching_loss(prototypes: Tensor, means: Tensor) -> Tensor:
-    """The mean distance under the best one-to-one matching of prototypes (P, 4) to cluster means (K, 4)."""
+    """The mean distance under the best one-to-one matching of prototypes (P, F) to cluster means (K, F)."""
     distances = (prototypes[:, None] - means).norm(dim=2)
     rows, columns = linear_sum_assignment(distances.detach().numpy())
     return distances[rows, columns].sum() / max(len(rows), 1)
@@ -45,10 +44,10 @@ def spread_loss(prototypes: Tensor) -> Tensor:
 
 
 class Parser(nn.Module):
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, features: int) -> None:
         super().__init__()
         self.embeddings = nn.Parameter(0.12 * torch.randn(count, 8))
-        self.layers = nn.Sequential(nn.Linear(8, 8), nn.ReLU(), nn.Linear(8, 8), nn.ReLU(), nn.Linear(8, FEATURES))
+        self.layers = nn.Sequential(nn.Linear(8, 8), nn.ReLU(), nn.Linear(8, 8), nn.ReLU(), nn.Linear(8, features))
         for layer in self.layers:
             if isinstance(layer, nn.Linear):
                 nn.init.xavier_uniform_(layer.weight)
@@ -60,8 +59,8 @@ class Parser(nn.Module):
 
 @torch.enable_grad()
 def fit_prototypes(count: int, batches: Tensor) -> Tensor:
-    """Prototypes (count, 4) for batches (B, K, 4) of primitives' features on the host."""
-    parser = Parser(count)
+    """Prototypes (count, F) for batches (B, K, F) of primitives' features on the host."""
+    parser = Parser(count, batches.shape[2])
     optimiser = Optimiser(dict.fromkeys(parser.parameters(), RATE))
     for step, means in zip(range(STEPS), itertools.cycle(map(cluster_means, batches))):
         prototypes = parser.prototypes()
