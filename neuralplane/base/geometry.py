@@ -7,6 +7,10 @@ A plane is (n, d) with n·x + d = 0, where the unit normal n points to the side 
 
 import numpy as np
 
+OPENGL_FROM_OPENCV = np.diag([1.0, -1.0, -1.0, 1.0])
+# A robot's body has x forward, y left and z up (REP 103). Its camera's optical frame has OpenCV's axes.
+BODY_FROM_OPTICAL = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]], float)
+
 
 def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Along the last axis. NumPy's `sum` is several times slower over so short an axis."""

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from neuralplane.base.errors import NeuralPlaneError
+from neuralplane.base.geometry import BODY_FROM_OPTICAL, OPENGL_FROM_OPENCV
 from neuralplane.base.records import Cameras, Views
 from neuralplane.cameras.epipolar import ray_gap
 from neuralplane.cameras.matching import Matches
 
-OPENGL_AXES = np.diag([1.0, -1, -1, 1])
-BODY_AXES = np.array([[0, 0, 1.0, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 SUSPECT_DEG = 0.25  # good trackers miss by less
 HOPELESS_DEG = 2.5  # more than refinement can take back
 MIN_PARALLAX_DEG, MIN_PARALLAX_PX = 0.12, 0.6  # what a lens and what SIFT can feign
@@ -87,14 +86,16 @@ _BODY = "have a robot's axes (x forward, z up); give those of the camera's optic
 READINGS = (
     Reading(False, np.eye(4), "camera to world, with OpenCV axes", ""),
     Reading(True, np.eye(4), "world to camera, with OpenCV axes", f"{_INVERTED}; invert each pose"),
-    Reading(False, OPENGL_AXES, "camera to world, with OpenGL axes", f"mix up OpenGL and OpenCV camera axes; {_FLIP}"),
+    Reading(
+        False, OPENGL_FROM_OPENCV, "camera to world, with OpenGL axes", f"mix up OpenGL and OpenCV camera axes; {_FLIP}"
+    ),
     Reading(
         True,
-        OPENGL_AXES,
+        OPENGL_FROM_OPENCV,
         "world to camera, with OpenGL axes",
         f"{_INVERTED} and in OpenGL axes; invert each pose, then {_FLIP}",
     ),
-    Reading(False, BODY_AXES, "camera to world, with a robot's axes (x forward, z up)", _BODY),
+    Reading(False, BODY_FROM_OPTICAL, "camera to world, with a robot's axes (x forward, z up)", _BODY),
 )
 
 

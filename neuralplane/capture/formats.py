@@ -8,7 +8,7 @@ from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.capture.archive import ARCHIVE_SUFFIXES, unpacked
 from neuralplane.capture.description import Description
 from neuralplane.capture.listing import list_folders
-from neuralplane.capture.loose_files import unused_files, with_named
+from neuralplane.capture.loose_files import with_named
 from neuralplane.capture.panoramas import cut_panoramas
 from neuralplane.capture.readers import (
     colmap,
@@ -73,20 +73,13 @@ def _describe(path: Path, named: CaptureConfig) -> Description:
             if found:
                 # nerfstudio turns the world of the model in its `colmap` folder, and all its other files follow.
                 used, *others = sorted(found, key=lambda label: found[label].is_relative_to(path / "colmap"))
-                description = (
-                    plain_folder.describe(path, named)
-                    if readers[used] is plain_folder
-                    else readers[used].describe(found[used])
-                )
+                options = [named] if readers is UNPOSED else []
+                description = readers[used].describe(found[used], *options)
                 notes = [
                     f"used {used}; to use {other} instead, name {found[other]}"
                     for other in others
                     if _first_reader(found[other]) == other
                 ]
-                if readers[used] is plain_video:
-                    notes += unused_files(
-                        path if path.is_dir() else path.parent, {Path(named.poses), Path(named.intrinsics)}
-                    )
                 return replace(description, notes=[*notes, *description.notes])
         inner = next((folder for folder in list_folders(path)[:50] if _first_reader(folder) in POSED), None)
     except OSError as error:

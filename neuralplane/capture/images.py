@@ -76,7 +76,7 @@ def scaled_depth(values: np.ndarray, units_per_value: float) -> np.ndarray:
     known = np.isfinite(values) & (values > 0)
     if values.dtype.kind in "iu":
         known &= values.astype(np.int64) != 65535
-    return np.where(known, values * units_per_value, 0).astype(np.float32)
+    return (np.where(known, values, 0) * units_per_value).astype(np.float32)
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from neuralplane.capture.lens import Lens
 from neuralplane.capture.listing import list_files, list_folders
 from neuralplane.capture.pairing import in_seconds, numbers_in, on_one_clock, pair
 from neuralplane.capture.poses import RIGID_TOLERANCE
-from neuralplane.capture.text import parse_numbers, read_json_object, read_pose_file, read_rows, read_table
+from neuralplane.capture.text import parse_numbers, parse_table, read_json_object, read_pose_file, read_rows, read_table
 from neuralplane.capture.trajectory import Trajectory, quaternion_poses
 
 ReadPose = Callable[[], np.ndarray]
@@ -42,7 +42,7 @@ def _read_trajectory(path: Path) -> np.ndarray:
     names = [re.sub("[^a-z]", "", name.lower()) for name in rows[0][1]] if rows[1:] else []
     key, *pose = ([k for k, name in enumerate(names) if re.fullmatch(column, name)] for column in COLUMNS)
     if any(len(places) != 1 for places in pose):
-        return read_table(path, header=True)
+        return parse_table(rows, path, header=True)
     if short := [number for number, fields in rows if len(fields) != len(names)]:
         raise NeuralPlaneError(f"line {short[0]} of {path} should hold {len(names)} values, as its header; correct it")
     places = [*key[:1], *(places[0] for places in pose)]

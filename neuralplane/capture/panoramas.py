@@ -70,13 +70,14 @@ def _cut(shot: Shot) -> list[Shot]:
     """All its views are cut at the first call for one, so that a video is decoded once, in order."""
     whole, mask = cache(shot.open_picture), shot.mask
     colours = cache(lambda: _views_of(whole().read_upright()))
+    masks = cache(lambda read: [view > 250 for view in _views_of(255 * read().astype(np.uint8))])
 
     def view(heading: int) -> Shot:
         def picture() -> Picture:
             digest = whole().digest
             return Picture(lambda: colours()[heading].copy(), digest, (SIDE, SIDE))
 
-        own = mask and Layer(lambda: _views_of(255 * mask.read().astype(np.uint8))[heading] > 250, mask.digest)
+        own = mask and Layer(lambda: masks(mask.read)[heading].copy(), mask.digest)
         name = f"{PurePath(shot.name).with_suffix('').as_posix()}_{360 * heading // HEADINGS:03d}.jpg"
         return Shot(
             name,

@@ -4,7 +4,6 @@ import numpy as np
 
 from neuralplane.capture.description import UnusableFrame
 
-OPENGL_FROM_OPENCV = np.diag([1.0, -1.0, -1.0, 1.0])
 RIGID_TOLERANCE = 0.01  # admits matrices that were printed with two or three decimals
 
 

@@ -10,6 +10,8 @@ import numpy as np
 from neuralplane.base.errors import NeuralPlaneError
 from neuralplane.capture.description import NO_POSE, UnusableFrame
 
+Rows = list[tuple[int, list[str]]]  # each line's number and fields
+
 
 def read_lines(path: Path) -> list[tuple[int, str]]:
     """The lines that are neither blank nor comments, stripped, each with its number."""
@@ -23,15 +25,14 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
         raise unreadable(path, error) from error
 
 
-def without_header(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
-    """A first line that names the columns has no word that begins with a digit."""
-    return lines[1:] if lines and not re.search(r"(?<![\w.\[])[\d.]*\d", lines[0][1]) else lines
+def is_header(line: str) -> bool:
+    """A line that names the columns has no word that begins with a digit."""
+    return not re.search(r"(?<![\w.\[])[\d.]*\d", line)
 
 
-def read_rows(path: Path, header: bool = False) -> list[tuple[int, list[str]]]:
+def read_rows(path: Path) -> Rows:
     """Each line's fields, which are parted by commas, semicolons or white space."""
-    kept = without_header(read_lines(path)) if header else read_lines(path)
-    lines = ((number, line.replace('"', "").rstrip(",; \t").lstrip()) for number, line in kept)
+    lines = ((number, line.replace('"', "").rstrip(",; \t").lstrip()) for number, line in read_lines(path))
     return [(number, re.split(r"\s*[,;]\s*|\s+", line)) for number, line in lines if line]
 
 
@@ -47,8 +48,13 @@ def parse_numbers(fields: list[str], count: int, path: Path, line_number: int) -
 
 
 def read_table(path: Path, columns: int | None = None, header: bool = False) -> np.ndarray:
+    return parse_table(read_rows(path), path, columns, header)
+
+
+def parse_table(rows: Rows, path: Path, columns: int | None = None, header: bool = False) -> np.ndarray:
     """Rows of numbers, all as long as the first unless `columns` is given. With `header`, one may come first."""
-    rows = read_rows(path, header)
+    if header and rows and is_header(" ".join(rows[0][1])):
+        rows = rows[1:]
     if not rows:
         raise NeuralPlaneError(f"{path} is empty; copy or export it again")
     return np.array([parse_numbers(fields, columns or len(rows[0][1]), path, number) for number, fields in rows])

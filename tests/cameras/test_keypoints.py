@@ -13,6 +13,7 @@ from scipy.stats import median_abs_deviation
 from neuralplane import synthetic
 from neuralplane.base.config import CaptureConfig, KeypointsConfig, NormalsConfig
 from neuralplane.base.errors import NeuralPlaneError
+from neuralplane.base.geometry import OPENGL_FROM_OPENCV
 from neuralplane.base.labels import Label
 from neuralplane.base.records import CameraPath, GivenPath
 from neuralplane.cameras.correction import corrected
@@ -21,7 +22,6 @@ from neuralplane.cameras.directions import square_frame
 from neuralplane.cameras.edges import find_edges
 from neuralplane.cameras.find import find_keypoints, find_matches
 from neuralplane.cameras.placement import bridged, find_spikes
-from neuralplane.cameras.pose_check import OPENGL_AXES
 from neuralplane.cameras.solver.estimate import Estimate
 from neuralplane.cameras.tracks import Tracks
 from neuralplane.capture.views import choose_views
@@ -193,8 +193,8 @@ def test_a_square_frame_is_found_among_stray_edges_and_not_in_them_alone(seed):
     ("misread", "message"),
     [
         (np.linalg.inv, "are inverted .*; invert each pose \\("),
-        (lambda poses: poses @ OPENGL_AXES, "mix up OpenGL and OpenCV"),
-        (lambda poses: np.linalg.inv(poses @ OPENGL_AXES), "inverted .* and in OpenGL axes"),
+        (lambda poses: poses @ OPENGL_FROM_OPENCV, "mix up OpenGL and OpenCV"),
+        (lambda poses: np.linalg.inv(poses @ OPENGL_FROM_OPENCV), "inverted .* and in OpenGL axes"),
         (lambda poses: np.roll(poses, 2, axis=0), "shifted .* 2 frames later"),
         (lambda poses: np.random.default_rng(0).permutation(poses), "do not fit the images"),
     ],

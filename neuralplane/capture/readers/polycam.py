@@ -7,11 +7,12 @@ import numpy as np
 
 from neuralplane.base.capture import Dropped
 from neuralplane.base.errors import NeuralPlaneError
+from neuralplane.base.geometry import OPENGL_FROM_OPENCV
 from neuralplane.capture.description import Description, Shot, UnusableFrame, check_frame_count
 from neuralplane.capture.images import confident_depth, depth_file, mask_file, open_picture
 from neuralplane.capture.lens import Lens
 from neuralplane.capture.listing import IMAGE_SUFFIXES, by_frame, list_files
-from neuralplane.capture.poses import OPENGL_FROM_OPENCV, rigid_pose
+from neuralplane.capture.poses import rigid_pose
 from neuralplane.capture.text import read_json_object
 
 # Cameras -> the images that they describe, best first. The two sets are never mixed: correction moves the whole path.

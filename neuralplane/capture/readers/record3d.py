@@ -14,12 +14,13 @@ import numpy as np
 
 from neuralplane.base.capture import Dropped
 from neuralplane.base.errors import NeuralPlaneError
+from neuralplane.base.geometry import OPENGL_FROM_OPENCV
 from neuralplane.capture.description import NO_POSE, Description, Layer, Shot, UnusableFrame, check_frame_count
 from neuralplane.capture.digests import file_digest
-from neuralplane.capture.images import confident_depth, open_picture
+from neuralplane.capture.images import confident_depth, open_picture, scaled_depth
 from neuralplane.capture.lens import Lens, Size
 from neuralplane.capture.listing import IMAGE_SUFFIXES, by_frame, list_files
-from neuralplane.capture.poses import OPENGL_FROM_OPENCV, as_matrix, pose_from_quaternion, rigid_pose
+from neuralplane.capture.poses import as_matrix, pose_from_quaternion, rigid_pose
 from neuralplane.capture.text import read_json_object
 
 IMAGES = {"metadata.json": "rgb", "metadata": "rgbd"}
@@ -96,7 +97,7 @@ def _lzfse_depths(folder: Path, proportions: tuple[float, float]) -> dict[str, L
     depths, confidences = (by_frame(list_files(folder, [suffix])) for suffix in (".depth", ".conf"))
     return {
         frame: confident_depth(
-            _layer(file, lambda path: _metres(_read_lzfse(path, "<f4", proportions))),
+            _layer(file, lambda path: scaled_depth(_read_lzfse(path, "<f4", proportions), 1.0)),
             _layer(confidences.get(frame), lambda path: _read_lzfse(path, "u1", proportions) > 0),
         )
         for frame, file in depths.items()
@@ -126,7 +127,7 @@ def _read_exr(path: Path) -> np.ndarray:
         (channel,) = [channels["R"]] if "R" in channels else channels.values()
     except (OSError, RuntimeError, ValueError, KeyError) as error:
         raise _corrupt(path) from error
-    return _metres(channel.pixels)
+    return scaled_depth(channel.pixels, 1.0)
 
 
 def _read_lzfse(path: Path, dtype: str, proportions: tuple[float, float]) -> np.ndarray:
@@ -138,10 +139,6 @@ def _read_lzfse(path: Path, dtype: str, proportions: tuple[float, float]) -> np.
     except (OSError, ValueError, ArithmeticError, MemoryError, lzfse.error) as error:
         # lzfse takes some damage for a lack of room, and reserves more, unused, until that fails.
         raise _corrupt(path) from error
-
-
-def _metres(values: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(values.astype(np.float32), posinf=0).clip(0)
 
 
 def _corrupt(path: Path) -> UnusableFrame:

@@ -51,7 +51,7 @@ class Bag:
             from rosbags import rosbag1, rosbag2
         except ImportError as error:
             raise NeuralPlaneError(
-                f"reading {path} needs the ros extra; install it with: pip install 'neuralplane[ros]'"
+                f"reading {path} needs neuralplane[ros]; in the clone, run pip install '.[ros]'"
             ) from error
         self.path = path
         self.damaged: set[Place] = set()

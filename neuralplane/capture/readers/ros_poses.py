@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from neuralplane.base.geometry import BODY_FROM_OPTICAL
 from neuralplane.capture.readers.ros_frames import Chain, Link, Tree, pose_row, short_name
 from neuralplane.capture.readers.ros_messages import ODOMETRY, POSES, Bag, frame_id, stamp_ns
 
-# REP 103: a body has x forward, y left and z up. An optical frame has OpenCV's axes.
-BODY_FROM_OPTICAL = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]], float)
 WISHES = re.compile("goal|setpoint|target|initialpose|waypoint", re.IGNORECASE)  # poses that the robot was never in
 
 

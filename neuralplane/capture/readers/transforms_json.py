@@ -10,12 +10,13 @@ import numpy as np
 
 from neuralplane.base.capture import Dropped
 from neuralplane.base.errors import NeuralPlaneError
+from neuralplane.base.geometry import OPENGL_FROM_OPENCV
 from neuralplane.capture.description import NO_POSE, Description, Layer, Shot, UnusableFrame, check_frame_count
 from neuralplane.capture.images import depth_file, mask_file, open_picture
 from neuralplane.capture.lens import BROWN, Lens
 from neuralplane.capture.listing import Finder, natural_order, unlisted_images
 from neuralplane.capture.panoramas import EQUIRECTANGULAR
-from neuralplane.capture.poses import OPENGL_FROM_OPENCV, as_matrix, rigid_pose
+from neuralplane.capture.poses import as_matrix, rigid_pose
 from neuralplane.capture.text import read_json_object
 
 DISTORTION_KEYS = ["k1", "k2", "k3", "k4", "p1", "p2"]

@@ -11,7 +11,7 @@ from neuralplane.capture.description import Description, Shot, check_frame_count
 from neuralplane.capture.images import depth_file, open_picture
 from neuralplane.capture.lens import BROWN, Lens
 from neuralplane.capture.listing import Finder
-from neuralplane.capture.text import parse_numbers, read_lines, read_table, without_header
+from neuralplane.capture.text import is_header, parse_numbers, read_lines, read_table
 from neuralplane.capture.trajectory import Trajectory, nearest, quaternion_poses
 
 LISTS = "rgb.txt", "groundtruth.txt"
@@ -49,7 +49,9 @@ def describe(folder: Path) -> Description:
 
 
 def _timed_names(path: Path) -> list[tuple[float, str]]:
-    lines = without_header(read_lines(path))
+    lines = read_lines(path)
+    if lines and is_header(lines[0][1]):
+        lines = lines[1:]
     check_frame_count(len(lines), path)
     timed = []
     for number, line in lines:
